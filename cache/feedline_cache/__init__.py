@@ -1,0 +1,19 @@
+"""A store of numbered rows in shared memory, its server and its clients. It knows no datasets."""
+
+from feedline_cache.errors import (
+    CacheError,
+    CacheFullError,
+    CacheGoneError,
+    RequestError,
+    ServerRunningError,
+    ServerUnreachableError,
+)
+
+__all__ = [
+    "CacheError",
+    "CacheFullError",
+    "CacheGoneError",
+    "RequestError",
+    "ServerRunningError",
+    "ServerUnreachableError",
+]

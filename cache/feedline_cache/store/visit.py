@@ -1,0 +1,213 @@
+"""What a client may ask of the one table that it has open."""
+
+import os
+import struct
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from feedline_cache import protocol
+from feedline_cache.errors import CacheGoneError
+from feedline_cache.store import index
+from feedline_cache.store.files import memory_file
+from feedline_cache.store.index import Integers
+from feedline_cache.store.requests import dispatch, request, require
+from feedline_cache.store.sessions import Session, Store
+from feedline_cache.store.table import Lease, StoredTable
+
+MAX_ROWS = 1 << 32
+MAX_FILES = 1 << 24
+
+_COUNTS = struct.Struct("=qq")
+
+
+class Opening:
+    """A client's first request, which starts its visit."""
+
+    def __init__(self, store: Store, hang_up: Callable[[], None]) -> None:
+        self._store = store
+        self._hang_up = hang_up
+
+    @request
+    def open(
+        self,
+        protocol_version: int,
+        session: int | str,
+        keep: bool,
+        identity: str,
+        version: dict[str, str],
+        rows: int | None,
+        files: int,
+        size: int,
+        spilling: bool,
+    ) -> "Visit":
+        require(
+            protocol_version == protocol.VERSION,
+            "The cache server belongs to another version of feedline. Stop it and start it again.",
+        )
+        require(0 <= (rows or 0) <= MAX_ROWS, f"A cache holds from 0 to {MAX_ROWS} rows.")
+        require(0 <= files <= MAX_FILES, f"A stream has from 0 to {MAX_FILES} files.")
+        require(size >= 0, "A cache's size cannot be negative.")
+        found = self._store.find_session(session, create_named=True)
+        found.keep |= keep
+        changed = found.drop_other_versions(identity, version)
+        for table in found.tables:
+            if (table.identity, table.version) == (identity, version):
+                require((table.rows, table.files) == (rows, files), "The cache has another length.")
+                break
+        else:
+            table = self._store.create_table(identity, version, rows, files, size << 20, spilling)
+            found.tables[table] = set()
+        return Visit(self._store, found, table, changed, self._hang_up)
+
+
+class Visit:
+    """One client's use of one table. Its leases and claims end with it."""
+
+    def __init__(
+        self,
+        store: Store,
+        session: Session,
+        table: StoredTable,
+        changed: list[str],
+        hang_up: Callable[[], None],
+    ) -> None:
+        self._id = next(store.serial_numbers)
+        self._store = store
+        self._session = session
+        self._table = table
+        self._changed = changed
+        self._hang_up = hang_up
+        self._leases: dict[int, Lease] = {}
+        self._has_claimed = False
+        # The client counts its hits in this file, so that they cost no call and outlive a crash.
+        self._counts = memory_file()
+        self._counts.truncate(_COUNTS.size)
+        session.tables[table].add(self)
+        self.retry()
+
+    def welcome(self) -> tuple[dict[str, Any], list[int]]:
+        """The reply to `open`, and the descriptors of the counts, index, memory and spill files."""
+        table = self._table
+        files = [self._counts, table.index_file, table.memory.file]
+        if table.spill:
+            files.append(table.spill.file)
+        reply = {
+            "id": table.id,
+            "changed": self._changed,
+            "spill_directory": str(table.spill_directory),
+        }
+        return reply, [os.dup(file.fileno()) for file in files]
+
+    def answer(self, name: object, arguments: object) -> Any:
+        if self._counts.closed:
+            raise CacheGoneError(f"Cache session {self._session.id} is gone: it was destroyed.")
+        return dispatch(self, name, arguments)
+
+    def counts(self) -> tuple[int, int]:
+        data = os.pread(self._counts.fileno(), _COUNTS.size, 0)
+        return _COUNTS.unpack(data.ljust(_COUNTS.size, b"\0"))
+
+    def end(self) -> None:
+        if self._counts.closed:
+            return
+        hits, misses = self.counts()
+        self._table.past_hits += hits
+        self._table.past_misses += misses
+        self._counts.close()
+        if self._has_claimed:
+            self._table.forget(self._id)
+        self._session.tables[self._table].remove(self)
+        self._session.last_used = time.monotonic()
+
+    def evict(self) -> None:
+        self.end()
+        self._hang_up()
+
+    def _rows(self, packed: bytes) -> Integers:
+        require(len(packed) % index.WORD == 0, "Row numbers are packed as int64.")
+        rows = np.frombuffer(packed, np.int64)
+        count = MAX_ROWS if self._table.rows is None else self._table.rows
+        require(((rows >= 0) & (rows < count)).all(), f"Row numbers must be below {count}.")
+        require((rows[1:] > rows[:-1]).all(), "Row numbers must ascend.")
+        return rows
+
+    def _require_filler(self) -> None:
+        require(self._table.filler == self._id, "Only a stream's filler may add to it.")
+
+    @request
+    def stat(self) -> dict[str, Any]:
+        return self._session.describe_table(self._table)
+
+    @request
+    def layouts(self, start: int) -> list[bytes]:
+        return self._table.layouts[start:]
+
+    @request
+    def lease(self, size: int, spilled: bool) -> dict[str, int]:
+        """Grant a range, or say how much `room` there is in memory if that is less."""
+        require(size > 0 and size % index.ALIGNMENT == 0, "A lease is a multiple of 64 bytes.")
+        require(
+            size <= self._store.max_lease,
+            f"A block of {size} bytes is over the server's limit of {self._store.max_lease}. "
+            "Raise --shared_memory_size.",
+        )
+        if not spilled and (room := self._table.memory_room(size)) < size:
+            return {"room": room}
+        lease = self._table.lease(size, spilled)
+        number = next(self._store.serial_numbers)
+        self._leases[number] = lease
+        return {"lease": number, "start": lease.start}
+
+    @request
+    def commit(self, lease: int, rows: bytes, layout: bytes, descriptor_words: int) -> None:
+        require(lease in self._leases, f"This client holds no lease {lease}.")
+        granted, numbers = self._leases.pop(lease), self._rows(rows)
+        require(
+            0 <= len(numbers) * descriptor_words * index.WORD <= granted.size,
+            "The rows do not fit their lease.",
+        )
+        if self._table.rows is None:
+            self._require_filler()
+        self._table.commit(granted, numbers, layout, descriptor_words)
+
+    @request
+    def mark_full(self) -> None:
+        """Spare every client further attempts to store rows."""
+        self._table.index.header[index.FULL] = 1
+
+    @request
+    def retry(self) -> None:
+        """Let clients try to store rows again: room may have come free."""
+        self._table.index.header[index.FULL] = 0
+
+    @request
+    def claim(self, rows: bytes) -> bytes:
+        require(self._table.rows is not None, "A stream's rows cannot be claimed.")
+        self._has_claimed = True
+        return self._table.claim(self._rows(rows), self._id).tobytes()
+
+    @request
+    def release(self, rows: bytes) -> None:
+        require(self._table.rows is not None, "A stream's rows cannot be claimed.")
+        self._table.release(self._rows(rows), self._id)
+
+    @request
+    def become_filler(self) -> bool:
+        if self._table.filler:
+            return False
+        self._table.filler = self._id
+        self._has_claimed = True
+        return True
+
+    @request
+    def end_file(self) -> None:
+        self._require_filler()
+        self._table.end_file()
+
+    @request
+    def resign(self) -> None:
+        self._require_filler()
+        self._table.filler = 0
