@@ -37,7 +37,7 @@ class Session:
 
     def describe_table(self, table: StoredTable) -> dict[str, Any]:
         description = table.describe()
-        for user in self.tables[table]:
+        for user in list(self.tables[table]):
             hits, misses = user.counts()
             description["hits"] += hits
             description["misses"] += misses

@@ -107,6 +107,8 @@ class Visit:
         return dispatch(self, name, arguments)
 
     def counts(self) -> tuple[int, int]:
+        if self._counts.closed:
+            return 0, 0
         data = os.pread(self._counts.fileno(), _COUNTS.size, 0)
         return _COUNTS.unpack(data.ljust(_COUNTS.size, b"\0"))
 

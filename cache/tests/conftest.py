@@ -1,0 +1,28 @@
+import pytest
+from cache_support import private_address, running_server
+
+from feedline_cache.client import LocalSession
+
+
+@pytest.fixture
+def address():
+    with private_address() as found:
+        yield found
+
+
+@pytest.fixture
+def own_server(address):
+    """A server that the test may stop or kill."""
+    with running_server(address) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def server():
+    with private_address() as found, running_server(found, "--workers", 1) as started:
+        yield started
+
+
+@pytest.fixture(params=["server", "local"])
+def session(request, server):
+    return server.session() if request.param == "server" else LocalSession()
