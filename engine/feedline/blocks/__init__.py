@@ -1,0 +1,1 @@
+"""Blocks of rows, held column by column."""

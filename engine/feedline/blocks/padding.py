@@ -1,0 +1,85 @@
+"""Pads or truncates rows to one shape."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from feedline import arguments
+from feedline.blocks.block import Block
+from feedline.blocks.column import Column, Dense
+from feedline.blocks.strided import Strided
+from feedline.blocks.text import Text
+from feedline.errors import ShapeError
+
+Shape = Sequence[int | None]
+# For each column, a shape and a fill value. An empty mapping pads every column.
+Padding = Mapping[str, tuple[Shape | None, Any]]
+
+
+def check_padding(pad_info: Any) -> Padding | None:
+    if pad_info is None:
+        return None
+    checked = {}
+    for name, entry in arguments.instance("pad_info", pad_info, dict).items():
+        if not isinstance(entry, tuple | list) or len(entry) != 2:
+            raise ValueError(f"pad_info[{name!r}] must be (shape, value), not {entry!r}")
+        shape, value = entry
+        if shape is not None:
+            if not isinstance(shape, list | tuple):
+                raise arguments.wrong_type(f"the shape in pad_info[{name!r}]", "a list", shape)
+            shape = [
+                None if side is None else arguments.integer("a side in pad_info", side, 1)
+                for side in shape
+            ]
+        checked[arguments.instance("a key of pad_info", name, str)] = (shape, value)
+    return checked
+
+
+def pad_columns(block: Block, names: Sequence[str], padding: Padding) -> Block:
+    columns = list(block.columns)
+    for at, name in enumerate(names):
+        if name in padding or not padding:
+            try:
+                columns[at] = pad(columns[at], *padding.get(name, (None, None)))
+            except (TypeError, ValueError, OverflowError) as error:
+                raise ShapeError(f"column {name!r} cannot be padded: {error}") from error
+    return Block(columns)
+
+
+def pad(column: Column, shape: Shape | None, value: Any) -> Column:
+    """Fill or cut the end of each axis. None stands for the longest row's side, or for zero."""
+    if column.kind_changes():
+        raise ValueError("its rows differ in dtype or rank")
+    rank = len(column.row_type(0).shape)
+    sides = [None] * rank if shape is None else list(shape)
+    if len(sides) != rank:
+        raise ValueError(f"its rows have rank {rank}, and the padded shape is {sides}")
+    if isinstance(column, Text):
+        if not isinstance(value, str | bytes | None):
+            raise TypeError(f"strings need a string to pad with, not {value!r}")
+        filler = np.frombuffer(value.encode() if isinstance(value, str) else value or b"", np.uint8)
+        column = Text.packed([column]) if filler.size else column
+        spans = _pad_numbers(column.spans, [*sides, 2], [column.data.size, filler.size])
+        data = np.concatenate([column.data, filler]) if filler.size else column.data
+        return replace(column, data=data, spans=spans)
+    if isinstance(value, str | bytes):
+        raise TypeError(f"numbers need a number to pad with, not {value!r}")
+    return _pad_numbers(column, sides, 0 if value is None else value) if rank else column
+
+
+def _pad_numbers(column: Column, sides: Shape, value: Any) -> Column:
+    view = Strided.of(column)
+    longest = view.shapes.max(axis=0).tolist()
+    shape = [most if side is None else side for side, most in zip(sides, longest, strict=True)]
+    filled = np.ones(len(view), bool)
+    for axis, side in enumerate(shape):
+        lengths = view.shapes[:, axis].clip(max=side)
+        if side < longest[axis]:
+            view = view.crop(axis, np.zeros_like(lengths), lengths)
+        filled = filled[..., None] & (np.arange(side) < lengths.reshape(-1, *[1] * (axis + 1)))
+    out = np.empty(filled.shape, view.dtype)
+    out[...] = value
+    out[filled] = view.compact().buffer
+    return Dense(out)

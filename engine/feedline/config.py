@@ -1,0 +1,88 @@
+"""Process-wide settings. An iterator reads them when it is created."""
+
+import os
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from feedline import arguments
+
+__all__ = [
+    "get_num_parallel_workers",
+    "get_numa_enable",
+    "get_prefetch_size",
+    "get_seed",
+    "set_num_parallel_workers",
+    "set_numa_enable",
+    "set_prefetch_size",
+    "set_seed",
+]
+
+UNSET_SEED = 5489
+
+
+@dataclass
+class Settings:
+    seed: int | None = None
+    workers: int | None = None
+    prefetch_size: int = 16
+    numa: bool = False
+    # Feeds transforms that are called directly, outside any pipeline.
+    generator: np.random.Generator | None = field(default=None, repr=False)
+
+
+settings = Settings()
+
+
+def usable_cpus() -> int:
+    """The CPUs that this process may run on, within its container's quota."""
+    if not hasattr(os, "sched_getaffinity"):
+        return os.cpu_count() or 1
+    cpus = len(os.sched_getaffinity(0))
+    try:
+        with open("/sys/fs/cgroup/cpu.max", "rb") as limits:
+            quota, period = limits.read().split()
+    except OSError:
+        return cpus
+    return cpus if quota == b"max" else min(cpus, -(-int(quota) // int(period)))
+
+
+def set_seed(seed: int | None) -> None:
+    """Make orders and random draws repeatable. None returns to fresh entropy."""
+    settings.seed = None if seed is None else arguments.integer("seed", seed, 0, 2**32 - 1)
+    settings.generator = None if seed is None else np.random.default_rng(seed)
+
+
+def get_seed() -> int:
+    """The seed, or 5489 when none is set."""
+    return UNSET_SEED if settings.seed is None else settings.seed
+
+
+def set_num_parallel_workers(num: int | None) -> None:
+    """Set the worker count of steps that name none. None returns to one per usable CPU."""
+    settings.workers = arguments.workers(num, "num")
+
+
+def get_num_parallel_workers() -> int:
+    """The worker count of steps that name none."""
+    return settings.workers or usable_cpus()
+
+
+def set_prefetch_size(size: int) -> None:
+    """Set how many rows (batches, after `batch`) a device queue holds."""
+    settings.prefetch_size = arguments.integer("size", size, 1, 2**31 - 1)
+
+
+def get_prefetch_size() -> int:
+    """How many rows a device queue holds."""
+    return settings.prefetch_size
+
+
+def set_numa_enable(numa_enable: bool) -> None:
+    """Keep workers on one NUMA node. Results do not change."""
+    settings.numa = arguments.flag("numa_enable", numa_enable)
+
+
+def get_numa_enable() -> bool:
+    """Whether workers are kept on one NUMA node."""
+    return settings.numa

@@ -1,0 +1,98 @@
+"""The one runner: cuts lazy rows into tasks, runs them in parallel and keeps them in order."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future
+from functools import partial
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from feedline.blocks.block import Block
+from feedline.errors import StoppedError
+from feedline.execution.channel import Channel
+from feedline.execution.pace import Pace
+from feedline.execution.run import Run
+from feedline.plan.rows import Held, Rows, fetch
+
+T = TypeVar("T")
+
+
+class Stage(Generic[T]):
+    """A thread of its own walks `parts`; the run's workers fetch them and call `finish`."""
+
+    def __init__(
+        self,
+        run: Run,
+        parts: Iterable[Rows],
+        finish: Callable[[Block], T],
+        pace: Pace,
+    ) -> None:
+        self._run, self._finish, self._pace = run, finish, pace
+        self._pending: Channel[Future[T]] = Channel(run.workers + 2)
+        self._withdraw = run.on_stop(self._cancel)
+        run.spawn("stage", partial(self._pending.feed, self._submit(parts)))
+
+    def _submit(self, parts: Iterable[Rows]) -> Iterator[Future[T]]:
+        for part in parts:
+            self._run.check_running()
+            start = 0
+            while start < len(part):
+                stop = min(start + self._pace.rows, len(part))
+                tasks_ahead = -(-self._run.rows_ahead // self._pace.rows)
+                self._pending.capacity = max(self._run.workers + 2, tasks_ahead)
+                yield self._run.submit(partial(self._compute, part, start, stop))
+                start = stop
+
+    def _compute(self, part: Rows, start: int, stop: int) -> T:
+        began = time.perf_counter()
+        block = fetch(part, np.arange(start, stop))
+        result = self._finish(block)
+        self._pace.record(stop - start, time.perf_counter() - began, block.nbytes)
+        return result
+
+    def at_end(self) -> bool:
+        """Wait until it is known whether another task follows."""
+        return self._pending.peek() is None
+
+    def next(self) -> T | None:
+        """The next task's result, or None at the end. An interrupted wait loses nothing."""
+        if (task := self._pending.peek()) is None:
+            return None
+        try:
+            result = task.result()
+        except CancelledError:
+            raise StoppedError("the pipeline was stopped") from None
+        self._pending.get()
+        return result
+
+    def _cancel(self) -> None:
+        for task in self._pending.close():
+            task.cancel()
+
+    def close(self) -> None:
+        self._cancel()
+        self._withdraw()
+
+
+def computed(run: Run, owner: object, parts: Iterable[Rows]) -> Iterator[Block]:
+    """End a stage: compute `parts` ahead and yield their blocks, then raise their failure, if any.
+
+    Directly below this, and only there, a fetch may return more or fewer rows than were picked.
+    """
+    stage = Stage(run, parts, Block.settle, run.once((owner, "pace"), Pace))
+    try:
+        while (block := stage.next()) is not None:
+            if len(block):
+                yield Block(block.columns)
+            if block.failure:
+                raise block.failure
+    finally:
+        stage.close()
+
+
+def held(run: Run, owner: object, parts: Iterable[Rows]) -> Iterator[Rows]:
+    """`computed`, as parts for the next stage."""
+    return map(Held, computed(run, owner, parts))

@@ -1,0 +1,148 @@
+"""Lazy rows: known in number, computed only when fetched."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+
+from feedline.blocks.block import Block, interleave
+from feedline.blocks.column import Index
+
+
+class Rows(ABC):
+    """A finite run of rows that can be fetched in any order, from any thread."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def __len__(self) -> int:
+        return self.count
+
+    @abstractmethod
+    def fetch(self, picks: Index) -> Block:
+        """The rows numbered `picks` (never empty), or those before the first that fails."""
+
+    def describe(self, row: int) -> str | None:
+        """Where a row came from, such as its file, for error messages."""
+        return None
+
+    def window(self, start: int, stop: int) -> Rows:
+        return self if (start, stop) == (0, len(self)) else Window(self, start, stop)
+
+
+class Held(Rows):
+    """Rows that are in memory already."""
+
+    def __init__(self, block: Block, describe: Callable[[int], str] | None = None) -> None:
+        super().__init__(len(block))
+        self.block = block
+        self._describe = describe
+
+    def fetch(self, picks: Index) -> Block:
+        first, stop = int(picks[0]), int(picks[-1]) + 1
+        if stop - first == len(picks) and (picks[1:] > picks[:-1]).all():
+            return self.block.take(slice(first, stop))
+        return self.block.take(picks)
+
+    def describe(self, row: int) -> str | None:
+        return self._describe(row) if self._describe else None
+
+
+class Derived(Rows):
+    """Rows that correspond one to one to those of `inner`."""
+
+    def __init__(self, inner: Rows) -> None:
+        super().__init__(len(inner))
+        self.inner = inner
+
+    def describe(self, row: int) -> str | None:
+        return self.inner.describe(row)
+
+
+class Window(Rows):
+    def __init__(self, inner: Rows, start: int, stop: int) -> None:
+        super().__init__(stop - start)
+        self._inner, self._start = inner, start
+
+    def fetch(self, picks: Index) -> Block:
+        return self._inner.fetch(picks + self._start)
+
+    def describe(self, row: int) -> str | None:
+        return self._inner.describe(row + self._start)
+
+    def window(self, start: int, stop: int) -> Rows:
+        return self._inner.window(self._start + start, self._start + stop)
+
+
+class Picked(Rows):
+    """Row i is row `order[i]` of `inner`."""
+
+    def __init__(self, inner: Rows, order: Index) -> None:
+        super().__init__(len(order))
+        self._inner, self._order = inner, order
+
+    def fetch(self, picks: Index) -> Block:
+        return self._inner.fetch(self._order[picks])
+
+    def describe(self, row: int) -> str | None:
+        return self._inner.describe(int(self._order[row]))
+
+
+class Joined(Rows):
+    """Several runs of rows, end to end."""
+
+    def __init__(self, parts: Sequence[Rows]) -> None:
+        self.parts = tuple(parts)
+        self.bounds = np.cumsum([0, *map(len, parts)])
+        super().__init__(int(self.bounds[-1]))
+
+    def owners(self, picks: Index) -> Index:
+        """The part that each row lies in."""
+        return self.bounds.searchsorted(picks, "right") - 1
+
+    def fetch(self, picks: Index) -> Block:
+        owners = self.owners(picks)
+        by_owner = np.argsort(owners, kind="stable")
+        pieces = []
+        for places in np.split(by_owner, np.flatnonzero(np.diff(owners[by_owner])) + 1):
+            owner = owners[places[0]]
+            pieces.append((places, fetch(self.parts[owner], picks[places] - self.bounds[owner])))
+        return interleave(pieces)
+
+    def describe(self, row: int) -> str | None:
+        owner = int(self.owners(np.array([row]))[0])
+        return self.parts[owner].describe(row - int(self.bounds[owner]))
+
+
+def fetch(rows: Rows, picks: Index) -> Block:
+    """Fetch, taking a raised exception as the failure of the first row."""
+    try:
+        return rows.fetch(picks)
+    except Exception as error:
+        return Block(failure=error)
+
+
+def joined(parts: Sequence[Rows]) -> Rows:
+    return parts[0] if len(parts) == 1 else Joined(parts)
+
+
+def numbered(parts: Iterable[Rows]) -> Iterator[tuple[int, Rows]]:
+    """Each part with the position of its first row."""
+    position = 0
+    for part in parts:
+        yield position, part
+        position += len(part)
+
+
+def between(parts: Iterable[Rows], start: int, stop: int | None = None) -> Iterator[Rows]:
+    """The rows at positions [start, stop). No part after them is asked for."""
+    if stop is not None and stop <= start:
+        return
+    for position, part in numbered(parts):
+        end = len(part) if stop is None else min(len(part), stop - position)
+        if (first := max(start - position, 0)) < end:
+            yield part.window(first, end)
+        if position + end == stop:
+            return

@@ -1,0 +1,1 @@
+"""Samplers: which rows of a random-access source an epoch visits."""

@@ -1,0 +1,141 @@
+"""The sampler contract, for built-in samplers and for subclasses written in Python."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from feedline import arguments
+from feedline.blocks.column import Index
+from feedline.draws import derive
+from feedline.errors import PipelineError, TransformError, summary
+from feedline.plan.describe import plain
+
+
+@dataclass(frozen=True)
+class Population:
+    """The rows from which a sampler chooses."""
+
+    count: int
+    key: int
+    labels: Callable[[str], Index | None]
+    probing: bool
+
+
+class Sampler:
+    """Subclass this and yield row numbers from `__iter__`, which is called for each epoch.
+
+    `self.dataset_size` is set before each call.
+    """
+
+    # Class-level defaults serve subclasses that do not call `__init__`.
+    num_samples: int | None = None
+    child_sampler: Sampler | None = None
+    dataset_size = 0
+
+    def __init__(self, num_samples: int | None = None) -> None:
+        self.num_samples = arguments.row_limit(num_samples)
+
+    def __iter__(self) -> Iterator[int]:
+        raise NotImplementedError(f"{type(self).__name__} must define __iter__")
+
+    def add_child(self, sampler: Sampler) -> None:
+        """Run `sampler` first; this one then chooses among the rows that it gave."""
+        self.child_sampler = arguments.instance("sampler", sampler, Sampler)
+
+    @property
+    def reshuffles(self) -> bool:
+        """Whether the engine gives each epoch an order of its own."""
+        return False
+
+    def get_child(self) -> Sampler | None:
+        return self.child_sampler
+
+    def get_num_samples(self) -> int | None:
+        """The limit on rows per epoch, if there is one."""
+        return self.num_samples
+
+    def chain(self) -> Iterator[Sampler]:
+        yield self
+        if self.child_sampler:
+            yield from self.child_sampler.chain()
+
+    def shard(self) -> tuple[int, int]:
+        return self.child_sampler.shard() if self.child_sampler else (0, 1)
+
+    def identity(self) -> Any:
+        return [[type(each).__name__, each._arguments()] for each in self.chain()]
+
+    def count_rows(self, available: int) -> int | None:
+        """The rows in an epoch, or None if only choosing them can tell."""
+        offered = self.child_sampler.count_rows(available) if self.child_sampler else available
+        count = None if offered is None else self._count(offered)
+        return None if count is None else min(count, self.num_samples or count)
+
+    def select(self, population: Population) -> Index:
+        if self.child_sampler is None:
+            return self._checked(population)
+        offered = self.child_sampler.select(
+            replace(population, key=derive(population.key, "child"))
+        )
+
+        def labels(column: str) -> Index | None:
+            found = population.labels(column)
+            return None if found is None else found[offered]
+
+        return offered[self._checked(replace(population, count=len(offered), labels=labels))]
+
+    def _checked(self, population: Population) -> Index:
+        chosen = self._choose(population)[: self.num_samples or None]
+        if len(outside := chosen[(chosen < 0) | (chosen >= population.count)]):
+            raise PipelineError(
+                f"{type(self).__name__} chose row {outside[0]}, which is out of range: "
+                f"there are {population.count} rows"
+            )
+        return chosen
+
+    def _arguments(self) -> Any:
+        # A subclass's other attributes may be state that changes as epochs pass.
+        return self.num_samples
+
+    def _count(self, available: int) -> int | None:
+        return None
+
+    def _choose(self, population: Population) -> Index:
+        sampler = copy.copy(self) if population.probing else self
+        sampler.dataset_size = population.count
+        try:
+            rows = itertools.islice(sampler, self.num_samples or None)
+            return np.fromiter(map(operator.index, rows), np.int64)
+        except Exception as error:
+            raise TransformError(f"{type(self).__name__} failed: {summary(error)}") from error
+
+
+class BuiltinSampler(Sampler):
+    """Chooses by arithmetic on whole arrays. Its public attributes are its arguments."""
+
+    def _arguments(self) -> Any:
+        return plain({name: value for name, value in vars(self).items() if name != "child_sampler"})
+
+    def _count(self, available: int) -> int | None:
+        return available
+
+
+class IterableSampler(Sampler):
+    """Adapts any re-iterable of row numbers, such as a PyTorch sampler."""
+
+    def __init__(self, rows: Iterable[int]) -> None:
+        super().__init__()
+        self._rows = rows
+
+    def __copy__(self) -> IterableSampler:
+        return IterableSampler(copy.copy(self._rows))
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._rows)

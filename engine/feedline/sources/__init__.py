@@ -1,0 +1,1 @@
+"""The datasets that read files and Python objects. One module for each format."""

@@ -1,0 +1,83 @@
+"""Transforms in which each value depends on one input value and, at most, its channel."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from feedline import arguments
+from feedline.blocks.column import Array, Column, Dense, NumericColumn
+from feedline.blocks.convert import column_of_values
+from feedline.blocks.strided import Strided
+from feedline.draws import Draws
+from feedline.transforms.base import ColumnTransform
+
+_EVERY_BYTE = np.arange(256, dtype=np.uint8)[None]
+
+
+class Pointwise(ColumnTransform):
+    """On uint8 images the formula is run on the 256 possible bytes, and makes a table."""
+
+    # The channels that the formula tells apart, and their axis, counted from the last.
+    _channels = 1
+    _channel_axis = -1
+
+    @abstractmethod
+    def formula(self, values: Array) -> Array:
+        """A new array. `values` may have any leading axes."""
+
+    def apply_column(self, column: Column, draws: Draws) -> Column:
+        dtype, shape = column.row_type(0)
+        if len(shape) >= 2 and dtype.kind in "biuf":
+            tabled = isinstance(column, Strided) and column.table is not None
+            if tabled or dtype == np.uint8:
+                return self._tabulate(Strided.of(column), draws)
+        if dtype.kind not in "SU" and isinstance(column, NumericColumn) and column.is_uniform():
+            self._check_channels(np.array([shape], np.int64))
+            return Dense(self.formula(column.array()))
+        if dtype.kind in "SU" or self._channels > 1:
+            return column_of_values([self._apply_row(row) for row in column.views()])
+        packed = Strided.of(column).compact()
+        return replace(packed, buffer=self.formula(packed.buffer))
+
+    def _apply_row(self, row: Array) -> Array:
+        self._check_channels(np.array([row.shape], np.int64))
+        return np.asarray(self.formula(row))
+
+    def _check_channels(self, shapes: Array) -> None:
+        if self._channels > 1 and (
+            shapes.shape[1] < 3 or (shapes[:, self._channel_axis] != self._channels).any()
+        ):
+            raise ValueError(
+                f"expected {self._channels} channels along axis {self._channel_axis}, "
+                f"got shape {tuple(shapes[-1].tolist())}"
+            )
+
+    def _tabulate(self, view: Strided, draws: Draws) -> Column:
+        self._check_channels(view.shapes)
+        table = _EVERY_BYTE if view.table is None else view.table
+        if self._channels == 1:
+            return replace(view, table=self.formula(table))
+        axis = self._channel_axis
+        if len(table) > 1 and view.channel_axis != axis:
+            return self.apply_column(view.compact(), draws)
+        # A tiny image that holds every byte in every channel.
+        image = np.moveaxis(np.broadcast_to(table, (self._channels, 256))[:, None], 0, axis)
+        table = np.moveaxis(self.formula(image), axis, 0)[:, 0]
+        return replace(view, table=table, channel_axis=axis)
+
+
+class TypeCast(Pointwise):
+    """Convert values as NumPy's `astype` does."""
+
+    def __init__(self, data_type: Any) -> None:
+        self.data_type = arguments.dtype("data_type", data_type)
+
+    def formula(self, values: Array) -> Array:
+        return values.astype(self.data_type)
+
+    def apply_column(self, column: Column, draws: Draws) -> Column:
+        if self.data_type.kind in "SU":
+            return column_of_values([self._apply_row(np.asarray(row)) for row in column.views()])
+        return super().apply_column(column, draws)
