@@ -24,7 +24,7 @@ class SparseTensor:
         if self.values.ndim != 1 or self.dense_shape.ndim != 1 or self.indices.shape != expected:
             raise ValueError(
                 "SparseTensor needs indices of shape (n, rank), n values and a dense_shape of rank "
-                f"entries, not {self.indices.shape}, {self.values.shape} and {dense_shape}"
+                f"entries, not {self.indices.shape}, {self.values.shape} and {dense_shape!r}"
             )
         if ((self.indices < 0) | (self.indices >= self.dense_shape)).any():
             raise ValueError(f"SparseTensor indices lie outside dense_shape {self.shape}")
