@@ -184,17 +184,13 @@ def test_a_stalled_filler_is_waited_for_only_briefly(session, monkeypatch):
     assert [each.tolist() for each in todo] == [[2, 3], [0, 1]]
 
 
-def test_a_new_version_replaces_only_an_unused_table(session):
+def test_a_new_version_replaces_a_table_only_once_it_is_unused(server):
+    session = server.session()
     old = mappable(session, 1, {"code": "a", "files": "a"})
     old.write(np.array([0]), numbered([0]))
     new = mappable(session, 1, {"code": "b", "files": "a"})
-    assert (new.changed, new.stored_rows) == (["code"], 0)
-    assert mappable(session, 1, {"code": "a", "files": "a"}).stored_rows == 1
+    assert (old.changed, new.changed) == ([], ["code"])
+    assert [cache["num_mem_cached"] for cache in server.caches(session.key)] == [1, 0]
     assert_numbered(old, [0])
     old.close()
-    wait_until(
-        lambda: (
-            mappable(session, 1, {"code": "b", "files": "a"})
-            and not mappable(session, 1, {"code": "a", "files": "a"}).stored_rows
-        )
-    )
+    wait_until(lambda: [cache["num_mem_cached"] for cache in server.caches(session.key)] == [0])

@@ -47,13 +47,17 @@ class Session:
         caches = [self.describe_table(table) for table in self.tables]
         return {"id": self.id, "name": self.name, "keep": self.keep, "caches": caches}
 
-    def drop_other_versions(self, identity: str, version: dict[str, str]) -> list[str]:
-        """Drop the unused tables that `version` replaces; name its parts that have changed."""
+    def drop_if_replaced(self, table: StoredTable) -> None:
+        if table.replaced and not self.tables[table]:
+            del self.tables[table]
+            table.close()
+
+    def replace_other_versions(self, identity: str, version: dict[str, str]) -> list[str]:
+        """Have other versions go once nobody uses them; name the parts that have changed."""
         related = [table for table in self.tables if table.identity == identity]
         for table in related:
-            if table.version != version and not self.tables[table]:
-                del self.tables[table]
-                table.close()
+            table.replaced = table.version != version
+            self.drop_if_replaced(table)
         if not related or any(table.version == version for table in related):
             return []
         return sorted({part for part, _ in related[-1].version.items() ^ version.items()})
@@ -93,11 +97,12 @@ class Store:
         )
 
     def destroy_session(self, session: Session) -> None:
-        for table, users in session.tables.items():
+        for table, users in list(session.tables.items()):
             table.index.header[index.DESTROYED] = 1
+            table.replaced = True
+            session.drop_if_replaced(table)
             for user in list(users):
                 user.evict()
-            table.close()
         del self.sessions[session.id]
         log.info("Destroyed session %d", session.id)
 

@@ -46,6 +46,7 @@ class StoredTable:
         self.spill_directory = spill_directory
         self.layouts: list[bytes] = []
         self.filler = 0
+        self.replaced = False
         self.past_hits = self.past_misses = 0
         self._budget = budget
         self._charged = 0

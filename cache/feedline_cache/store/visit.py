@@ -52,7 +52,7 @@ class Opening:
         require(size >= 0, "A cache's size cannot be negative.")
         found = self._store.find_session(session, create_named=True)
         found.keep |= keep
-        changed = found.drop_other_versions(identity, version)
+        changed = found.replace_other_versions(identity, version)
         for table in found.tables:
             if (table.identity, table.version) == (identity, version):
                 require((table.rows, table.files) == (rows, files), "The cache has another length.")
@@ -122,6 +122,7 @@ class Visit:
         if self._has_claimed:
             self._table.forget(self._id)
         self._session.tables[self._table].remove(self)
+        self._session.drop_if_replaced(self._table)
         self._session.last_used = time.monotonic()
 
     def evict(self) -> None:
