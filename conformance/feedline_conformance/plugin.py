@@ -1,0 +1,159 @@
+"""The pytest plugin. It loads at every start of pytest, so each fixture imports what it needs."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from feedline import DeviceQueue
+
+    from .fixtures.golden import Golden
+    from .fixtures.leaks import LeakCheck
+    from .fixtures.server import CacheServer, CacheSession
+    from .samples import SampleData
+
+_SERVERS = pytest.StashKey[list["CacheServer"]]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("feedline")
+    group.addoption(
+        "--golden-update",
+        action="store_true",
+        help="write the goldens of the tests that run, instead of comparing with them",
+    )
+    group.addoption(
+        "--feedline-engine",
+        default="feedline",
+        metavar="ENGINE",
+        help="the engine that the scenarios check: feedline, torch or pkg.module:Adapter",
+    )
+    group.addoption(
+        "--feedline-deadline",
+        type=float,
+        default=60.0,
+        metavar="SECONDS",
+        help="how long a scenario waits for one call to the engine (default: 60)",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "feedline_scenario(scenario): a conformance scenario")
+    config.stash[_SERVERS] = []
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed and "_feedline_runtime_dir" in getattr(item, "fixturenames", ()):
+        for server in item.config.stash[_SERVERS]:
+            report.sections.append((f"Cache server on port {server.port}", server.log()[-4000:]))
+    return report
+
+
+@pytest.fixture(scope="session")
+def _feedline_runtime_dir() -> Iterator[None]:
+    """Keeps the run's servers apart from all others. pytest's folders are too deep for sockets."""
+    with tempfile.TemporaryDirectory(prefix="fl") as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FEEDLINE_RUNTIME_DIR", folder)
+        yield
+
+
+@pytest.fixture(scope="session")
+def _feedline_start_server(
+    _feedline_runtime_dir: None,
+    pytestconfig: pytest.Config,
+    tmp_path_factory: pytest.TempPathFactory,
+) -> Callable[..., CacheServer]:
+    from .fixtures.server import CacheServer
+
+    def start(owner: ExitStack, **options: Any) -> CacheServer:
+        server = CacheServer(tmp_path_factory.mktemp("server"), **options)
+        owner.callback(server.stop)
+        pytestconfig.stash[_SERVERS].append(server)
+        owner.callback(pytestconfig.stash[_SERVERS].remove, server)
+        return server
+
+    return start
+
+
+@pytest.fixture
+def _feedline_owned() -> Iterator[ExitStack]:
+    """What the other fixtures started for one test, so that `no_leaks` can end it first."""
+    with ExitStack() as owned:
+        yield owned
+
+
+@pytest.fixture(scope="session")
+def cache_server(_feedline_start_server: Callable[..., CacheServer]) -> Iterator[CacheServer]:
+    """A cache server for the whole run (one per xdist worker), on `.port`."""
+    with ExitStack() as owner:
+        yield _feedline_start_server(owner)
+
+
+@pytest.fixture
+def make_cache_server(
+    _feedline_start_server: Callable[..., CacheServer], _feedline_owned: ExitStack
+) -> Callable[..., CacheServer]:
+    """Start servers for this test alone. Options are the long flags: `workers=1`."""
+    return lambda **options: _feedline_start_server(_feedline_owned, **options)
+
+
+@pytest.fixture
+def cache_session(cache_server: CacheServer) -> Iterator[CacheSession]:
+    """An empty session on `cache_server`, with `.id`, `.port` and `.cache(**options)`."""
+    session = cache_server.create_session()
+    yield session
+    with suppress(RuntimeError):  # the test may have destroyed it
+        session.destroy()
+
+
+@pytest.fixture
+def sample_data(tmp_path_factory: pytest.TempPathFactory) -> SampleData:
+    """Writes small datasets with known, distinct rows: `.image_folder()`, `.cifar10()`, ..."""
+    from .samples import SampleData
+
+    return SampleData(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture
+def golden(request: pytest.FixtureRequest) -> Golden:
+    """`.check(rows)` compares rows with this test's golden; `--golden-update` writes it."""
+    from .fixtures.golden import Golden
+
+    name = (
+        request.node.name if request.cls is None else f"{request.cls.__name__}.{request.node.name}"
+    )
+    return Golden(request.path, name, request.config.getoption("--golden-update"))
+
+
+@pytest.fixture
+def device_queue(_feedline_owned: ExitStack) -> Callable[..., DeviceQueue]:
+    """`device_queue(dataset, num_epochs=1, **options)` sends a dataset and returns its queue."""
+    from feedline import DeviceQueue
+
+    def send(dataset: Any, num_epochs: int = 1, **options: Any) -> DeviceQueue:
+        transfer = dataset.device_que(**options)
+        _feedline_owned.callback(transfer.release)
+        transfer.send(num_epochs)
+        return DeviceQueue.attach(transfer.queue_name)
+
+    return send
+
+
+@pytest.fixture
+def no_leaks(_feedline_owned: ExitStack) -> Iterator[LeakCheck]:
+    """Fails the test if it leaves a thread, a child process or an open file behind."""
+    from .fixtures.leaks import LeakCheck
+
+    leaks = LeakCheck()
+    yield leaks
+    _feedline_owned.close()
+    leaks.check()
