@@ -2,6 +2,8 @@
 
 from feedline import config, errors, transforms, vision
 from feedline.blocks.sparse import SparseTensor
+from feedline.caching.cache import DatasetCache
+from feedline.caching.indexable import cached
 from feedline.dataset import Dataset, zip
 from feedline.device.queue import DeviceQueue
 from feedline.draws import rng
@@ -18,27 +20,39 @@ from feedline.samplers.builtin import (
 )
 from feedline.sources.base import Shuffle
 from feedline.sources.cifar import Cifar10Dataset, Cifar100Dataset
+from feedline.sources.clue import CLUEDataset
+from feedline.sources.csv import CSVDataset
 from feedline.sources.image_folder import ImageFolderDataset
+from feedline.sources.random_rows import RandomDataset
+from feedline.sources.schema import Schema
+from feedline.sources.text_file import TextFileDataset
 
 range = Dataset.range
 
 __all__ = [
     "BatchInfo",
+    "CLUEDataset",
+    "CSVDataset",
     "Cifar10Dataset",
     "Cifar100Dataset",
     "Dataset",
+    "DatasetCache",
     "DeviceQueue",
     "DistributedSampler",
     "ImageFolderDataset",
     "PKSampler",
+    "RandomDataset",
     "RandomSampler",
     "Sampler",
+    "Schema",
     "SequentialSampler",
     "Shuffle",
     "SparseTensor",
     "SubsetRandomSampler",
     "SubsetSampler",
+    "TextFileDataset",
     "WeightedRandomSampler",
+    "cached",
     "config",
     "errors",
     "range",

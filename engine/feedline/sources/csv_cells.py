@@ -1,0 +1,138 @@
+"""Turns CSV rows into columns, with PyArrow. Import this module lazily."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from feedline.blocks import arrow
+from feedline.blocks.block import Block, longest_prefix
+from feedline.blocks.column import Array, Column, Dense
+from feedline.blocks.text import Text
+from feedline.errors import DataError
+from feedline.sources.csv_rows import count_cells, delimiter_advice
+from feedline.sources.lines import Lines
+
+Default = int | float | str
+
+# Integers are parsed as float64, which holds every int32. PyArrow's parser of integers refuses
+# "+1" and the "1.0" that pandas writes, and wraps hexadecimal numbers round.
+_PARSED_AS = {int: pa.float64(), float: pa.float32(), str: pa.string()}
+_EXPECTED = {int: "a whole number that fits int32", float: "a number that fits float32"}
+
+
+def _read(rows: Lines, delimiter: str, count: int, types: dict[int, Any]) -> list[Any]:
+    """Some of the `count` columns, each as the Arrow type given for its place."""
+    text = pa.py_buffer(rows.joined())
+    table = pyarrow.csv.read_csv(
+        text,
+        pyarrow.csv.ReadOptions(
+            use_threads=False, block_size=text.size + 1, column_names=list(map(str, range(count)))
+        ),
+        pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+        pyarrow.csv.ConvertOptions(
+            check_utf8=False,
+            column_types={str(place): kind for place, kind in types.items()},
+            include_columns=list(map(str, types)),
+            null_values=[""],
+        ),
+    )
+    return list(map(arrow.whole, table.columns))
+
+
+def cells_of(row: Lines, delimiter: str) -> list[str]:
+    count = count_cells(row.row(0), delimiter)
+    columns = _read(row, delimiter, count, dict.fromkeys(range(count), pa.string()))
+    return [column[0].as_py() for column in columns]
+
+
+def _strings(cells: Any, default: str) -> Column:
+    data, starts, lengths = arrow.spans(cells)
+    if default and (empty := lengths == 0).any():
+        filler = np.frombuffer(default.encode(), np.uint8)
+        starts, lengths = np.where(empty, data.size, starts), np.where(empty, filler.size, lengths)
+        data = np.concatenate([data, filler])
+    return Text.of_spans(data, starts, lengths)
+
+
+def _numbers(cells: Any, dtype: type[np.floating[Any]], default: float) -> Array:
+    values = arrow.numbers(cells, dtype)
+    if cells.null_count:
+        return np.where(arrow.flags(cells.is_null()), dtype(default), values)
+    return values
+
+
+class CellParser:
+    """`defaults` has a value for every column, whose type is the column's."""
+
+    def __init__(
+        self, names: Sequence[str], defaults: Sequence[Default], delimiter: str, has_header: bool
+    ) -> None:
+        self._names, self._defaults = names, defaults
+        self._delimiter, self._has_header = delimiter, has_header
+
+    def __call__(self, rows: Lines) -> Block:
+        places = range(len(self._names))
+        columns, failure = longest_prefix(
+            lambda count: self._columns(rows.take(slice(count)), places), len(rows)
+        )
+        block = Block(columns or ())
+        if failure:
+            row = rows.take(slice(len(block), len(block) + 1))
+            return block.or_failure(self._explain(row) or failure)
+        return block
+
+    def _columns(self, rows: Lines, places: Sequence[int]) -> list[Column]:
+        types = {place: _PARSED_AS[type(self._defaults[place])] for place in places}
+        parsed = _read(rows, self._delimiter, len(self._names), types)
+        return [self._column(rows, *each) for each in zip(places, parsed, strict=True)]
+
+    def _column(self, rows: Lines, place: int, cells: Any) -> Column:
+        default = self._defaults[place]
+        if isinstance(default, str):
+            return _strings(cells, default)
+        if isinstance(default, int):
+            values = _numbers(cells, np.float64, default)
+            with np.errstate(invalid="ignore"):
+                integers = values.astype(np.int32)
+            if (integers != values).any():
+                raise ValueError("not an int32")
+            return Dense(integers)
+        values = _numbers(cells, np.float32, default)
+        if (infinite := np.isinf(values)).any():
+            # PyArrow gives infinity for an overflow too, but only an overflow is written in digits.
+            (written,) = _read(rows, self._delimiter, len(self._names), {place: pa.string()})
+            if (infinite & arrow.flags(pc.match_substring_regex(written, "[0-9]"))).any():
+                raise ValueError("not a float32")
+        return Dense(values)
+
+    def _explain(self, row: Lines) -> DataError | None:
+        found, wanted = count_cells(row.row(0), self._delimiter), len(self._names)
+        if found != wanted:
+            advice = delimiter_advice(row.row(0), self._delimiter)
+            if not advice and found > wanted:
+                advice = f". A cell that holds {self._delimiter!r} must be in quotes"
+            elif not advice and found == 1:
+                advice = ". Remove the line if it is a title, a note or only spaces"
+            return DataError(
+                f"{row.describe(0)}: {found} cells, where "
+                f"{'the header' if self._has_header else 'column_names'} has {wanted}{advice}"
+            )
+        cells = cells_of(row, self._delimiter)
+        for place, (name, default) in enumerate(zip(self._names, self._defaults, strict=True)):
+            try:
+                self._columns(row, [place])
+            except ValueError:
+                advice = (
+                    "This line looks like a header: leave out column_names, or pass skip_lines"
+                    if cells == list(self._names) and not self._has_header
+                    else "Correct it, or give the column another type in column_defaults"
+                )
+                return DataError(
+                    f"{row.describe(0)}, column {place + 1} ({name!r}): {cells[place]!r:.80} is "
+                    f"not {_EXPECTED[type(default)]}. {advice}"
+                )
+        return None
