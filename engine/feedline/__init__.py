@@ -22,7 +22,9 @@ from feedline.sources.base import Shuffle
 from feedline.sources.cifar import Cifar10Dataset, Cifar100Dataset
 from feedline.sources.clue import CLUEDataset
 from feedline.sources.csv import CSVDataset
+from feedline.sources.generator import GeneratorDataset
 from feedline.sources.image_folder import ImageFolderDataset
+from feedline.sources.numpy_slices import NumpySlicesDataset
 from feedline.sources.random_rows import RandomDataset
 from feedline.sources.schema import Schema
 from feedline.sources.text_file import TextFileDataset
@@ -39,7 +41,9 @@ __all__ = [
     "DatasetCache",
     "DeviceQueue",
     "DistributedSampler",
+    "GeneratorDataset",
     "ImageFolderDataset",
+    "NumpySlicesDataset",
     "PKSampler",
     "RandomDataset",
     "RandomSampler",
