@@ -1,6 +1,7 @@
 """Chooses how many rows to handle at once. No result depends on the choice."""
 
-TARGET_BYTES = 4 << 20
+# A task costs about 0.3 ms of Python and thread hand-offs, which is the time to write 4 MB.
+TARGET_BYTES = 16 << 20
 TARGET_SECONDS = 0.02
 MOST_ROWS = 1 << 14
 _MOST_GROWTH = 16
