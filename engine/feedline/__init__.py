@@ -19,15 +19,21 @@ from feedline.samplers.builtin import (
     WeightedRandomSampler,
 )
 from feedline.sources.base import Shuffle
-from feedline.sources.cifar import Cifar10Dataset, Cifar100Dataset
 from feedline.sources.clue import CLUEDataset
 from feedline.sources.csv import CSVDataset
 from feedline.sources.generator import GeneratorDataset
-from feedline.sources.image_folder import ImageFolderDataset
+from feedline.sources.images.celeba import CelebADataset
+from feedline.sources.images.cifar import Cifar10Dataset, Cifar100Dataset
+from feedline.sources.images.coco import CocoDataset
+from feedline.sources.images.folder import ImageFolderDataset
+from feedline.sources.images.manifest import ManifestDataset
+from feedline.sources.images.mnist import MnistDataset
+from feedline.sources.images.voc import VOCDataset
 from feedline.sources.numpy_slices import NumpySlicesDataset
 from feedline.sources.random_rows import RandomDataset
 from feedline.sources.schema import Schema
 from feedline.sources.text_file import TextFileDataset
+from feedline.sources.tfrecord.dataset import TFRecordDataset
 
 range = Dataset.range
 
@@ -35,14 +41,18 @@ __all__ = [
     "BatchInfo",
     "CLUEDataset",
     "CSVDataset",
+    "CelebADataset",
     "Cifar10Dataset",
     "Cifar100Dataset",
+    "CocoDataset",
     "Dataset",
     "DatasetCache",
     "DeviceQueue",
     "DistributedSampler",
     "GeneratorDataset",
     "ImageFolderDataset",
+    "ManifestDataset",
+    "MnistDataset",
     "NumpySlicesDataset",
     "PKSampler",
     "RandomDataset",
@@ -54,7 +64,9 @@ __all__ = [
     "SparseTensor",
     "SubsetRandomSampler",
     "SubsetSampler",
+    "TFRecordDataset",
     "TextFileDataset",
+    "VOCDataset",
     "WeightedRandomSampler",
     "cached",
     "config",

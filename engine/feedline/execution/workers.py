@@ -12,11 +12,15 @@ from feedline.plan.node import Node
 MOST_PYTHON_THREADS = 64
 
 
-def worker_count(node: Node) -> int:
+def clamped(workers: int | None, calls_python: bool) -> int:
     """What one step may use: its own count, else the default, clamped."""
     cpus = config.usable_cpus()
-    most = max(cpus, MOST_PYTHON_THREADS) if node.calls_python else cpus
-    return min(node.workers or config.settings.workers or cpus, most)
+    most = max(cpus, MOST_PYTHON_THREADS) if calls_python else cpus
+    return min(workers or config.settings.workers or cpus, most)
+
+
+def worker_count(node: Node) -> int:
+    return clamped(node.workers, node.calls_python)
 
 
 def take_turn(node: Node, run: Run) -> AbstractContextManager[Any]:

@@ -147,6 +147,8 @@ class StreamedSource(Source[StreamReader]):
             start = max(start - count, 0)
 
     def size(self, at: Pass) -> int | None:
+        if not self.reader.countable:
+            return None
         total, limit = 0, self.selection.limit
         for file, start, stop in self._spans(at):
             total += (self._count(file, at.run) if stop is None else stop) - start
@@ -157,12 +159,12 @@ class StreamedSource(Source[StreamReader]):
         return total
 
     def parts(self, at: Pass) -> Iterator[Rows]:
-        return between(self._read(self._spans(at), at.run), 0, self.selection.limit)
+        return between(self._read(self._spans(at), at), 0, self.selection.limit)
 
-    def _read(self, spans: Iterable[tuple[int, int, int | None]], run: Run) -> Iterator[Rows]:
+    def _read(self, spans: Iterable[tuple[int, int, int | None]], at: Pass) -> Iterator[Rows]:
         found = False
         for file, start, stop in spans:
-            for part in between(self.reader.read(file, run), start, stop):
+            for part in between(self.reader.read_pass(file, at), start, stop):
                 found = True
                 yield part
         if not found and not self._sharded:

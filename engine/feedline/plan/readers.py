@@ -68,5 +68,14 @@ class StreamReader(Reader):
     def read(self, file: int, run: Run) -> Iterator[Rows]:
         """One file's rows, a few megabytes at a time. Parsing is best left to `Rows.fetch`."""
 
+    def read_pass(self, file: int, at: Pass) -> Iterator[Rows]:
+        """`read`. A reader that runs user code overrides this to draw by epoch and position."""
+        return self.read(file, at.run)
+
+    @property
+    def countable(self) -> bool:
+        """False if `count` may never end, or would run the user's code."""
+        return True
+
     def count(self, file: int, run: Run) -> int:
         return sum(map(len, self.read(file, run)))
