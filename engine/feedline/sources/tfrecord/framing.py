@@ -1,0 +1,155 @@
+"""Cuts a plain or compressed file into runs of whole records."""
+
+from __future__ import annotations
+
+import io
+import zlib
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from feedline.blocks import pool
+from feedline.blocks.column import Array, Index, read_only
+from feedline.errors import DataError, summary
+from feedline.sources.tfrecord import example_kernels
+from feedline.sources.tfrecord import frame_kernels as kernels
+from feedline.sources.tfrecord.frame_kernels import FOOTER_BYTES, HEADER_BYTES
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+MOST_RECORD_BYTES = 1 << 30
+_WINDOW_BITS = {"GZIP": 16 + zlib.MAX_WBITS, "ZLIB": zlib.MAX_WBITS}
+_FIRST_READ_BYTES, _USUAL_READ_BYTES = 64 << 10, 4 << 20
+_INFLATE_BYTES = 128 << 10
+_READ_ERRORS = (OSError, EOFError, zlib.error)
+
+
+class Damage(ValueError):
+    """Why some bytes are no record, as opposed to a record that does not fit the schema."""
+
+
+class DamagedFileError(DataError):
+    """What `on_error="skip"` passes over."""
+
+
+@dataclass(frozen=True)
+class RecordFile:
+    path: str
+    compression: str
+
+    @contextmanager
+    def open(self) -> Iterator[io.RawIOBase]:
+        with open(self.path, "rb", buffering=0) as file:
+            yield _Inflating(file, _WINDOW_BITS[self.compression]) if self.compression else file
+
+    def place(self, record: int, offset: int) -> str:
+        unit = " of the decompressed data" if self.compression else ""
+        return f"record {record} of {self.path} (offset {offset}{unit})"
+
+    def begins_with_record(self) -> bool:
+        header = np.empty(HEADER_BYTES, np.uint8)
+        try:
+            with self.open() as file:
+                filled, _ = _fill(file, header)
+        except OSError:
+            return False
+        return filled == HEADER_BYTES and _find_records(header)[1] != kernels.BAD_LENGTH
+
+
+class _Inflating(io.RawIOBase):
+    """The decompressed content of one or more gzip or zlib streams that lie end to end."""
+
+    def __init__(self, file: io.RawIOBase, window_bits: int) -> None:
+        self._file, self._window_bits = file, window_bits
+        self._stream = zlib.decompressobj(window_bits)
+
+    def readinto(self, buffer: WriteableBuffer) -> int:
+        target = memoryview(buffer)
+        while True:
+            stream = self._stream
+            packed = stream.unused_data if stream.eof else stream.unconsumed_tail
+            packed = packed or self._file.read(_INFLATE_BYTES) or b""
+            if stream.eof:
+                if not packed:
+                    return 0
+                self._stream = stream = zlib.decompressobj(self._window_bits)
+            if data := stream.decompress(packed, min(len(target), 4 * _INFLATE_BYTES)):
+                target[: len(data)] = data
+                return len(data)
+            if not packed and not stream.eof:
+                raise EOFError("the compressed data is cut short")
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Whole records in memory. Record i lies between `bounds[i]` and `bounds[i + 1]`."""
+
+    file: RecordFile
+    first_record: int
+    offset: int
+    data: Array
+    bounds: Index
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def place(self, row: int) -> str:
+        return self.file.place(self.first_record + row, self.offset + int(self.bounds[row]))
+
+    def payloads(self, picks: Index) -> tuple[Index, Index]:
+        """Where some records' payloads begin and end, once their CRCs have been checked."""
+        starts, ends = self.bounds[picks] + HEADER_BYTES, self.bounds[picks + 1] - FOOTER_BYTES
+        if not kernels.are_intact(self.data, starts, ends):
+            raise Damage("its content does not match its CRC")
+        return starts, ends
+
+
+def _fill(file: io.RawIOBase, buffer: Array) -> tuple[int, str | None]:
+    """How many bytes could be read, and the error that came after them."""
+    filled = 0
+    try:
+        while filled < len(buffer) and (count := file.readinto(buffer[filled:].data)):
+            filled += count
+    except _READ_ERRORS as error:
+        return filled, summary(error)
+    return filled, None
+
+
+def _find_records(data: Array) -> tuple[Index, int]:
+    bounds = pool.empty((len(data) // (HEADER_BYTES + FOOTER_BYTES) + 1,), np.int64)
+    count, next_length = kernels.find_records(read_only(data), bounds)
+    return bounds[: count + 1].copy(), next_length
+
+
+def chunks(source: RecordFile) -> Generator[Chunk, None, None]:
+    """A file's records, up to the first whose frame is damaged."""
+    record = offset = 0
+    size, rest = _FIRST_READ_BYTES, np.empty(0, np.uint8)
+    with source.open() as file:
+        while True:
+            data = pool.empty((size + example_kernels.SLACK_BYTES,), np.uint8)
+            data[: len(rest)] = rest
+            count, cause = _fill(file, data[len(rest) : size])
+            filled = len(rest) + count
+            bounds, next_length = _find_records(data[:filled])
+            if len(bounds) > 1:
+                yield Chunk(source, record, offset, read_only(data), bounds)
+            record, offset = record + len(bounds) - 1, offset + int(bounds[-1])
+            rest = data[bounds[-1] : filled]
+            if next_length == kernels.BAD_LENGTH:
+                cause = "its length does not match its CRC"
+            elif next_length > MOST_RECORD_BYTES:
+                cause = f"it has {next_length} bytes, and the limit is {MOST_RECORD_BYTES}"
+            elif filled < size and len(rest):
+                cause = cause or "the file is cut short"
+            if cause:
+                raise DamagedFileError(f"cannot read {source.place(record, offset)}: {cause}")
+            if filled < size:
+                return
+            # Room for the next record and for the length of the one after it.
+            needed = next_length + 2 * HEADER_BYTES + FOOTER_BYTES
+            size = max(min(4 * size, _USUAL_READ_BYTES), needed)
