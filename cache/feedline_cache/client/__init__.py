@@ -2,7 +2,7 @@
 
 from feedline_cache.client.arrays import Arrays, RowArray
 from feedline_cache.client.links import LocalSession, ServerSession, Session, TableSpec
-from feedline_cache.client.table import CacheStat, Part, Table
+from feedline_cache.client.table import CacheStat, Part, Table, pauses
 
 __all__ = [
     "Arrays",
@@ -14,4 +14,5 @@ __all__ = [
     "Session",
     "Table",
     "TableSpec",
+    "pauses",
 ]

@@ -67,16 +67,23 @@ class Table:
     """An open table, for any number of threads. A forked child opens it again for itself.
 
     At most `writers` blocks are written at once. Of the spilled rows in each read, the first
-    `read_ahead` are requested from the disk before they are touched.
+    `read_ahead` are requested from the disk before they are touched. With `outlive`, stored rows
+    can still be read once the server or the session is gone.
     """
 
     def __init__(
-        self, session: Session, spec: TableSpec, writers: int = 12, read_ahead: int = 20
+        self,
+        session: Session,
+        spec: TableSpec,
+        writers: int = 12,
+        read_ahead: int = 20,
+        outlive: bool = False,
     ) -> None:
         self.spec = spec
         self._session = session
         self._writers = writers
         self._read_ahead = read_ahead
+        self._outlive = outlive
         self._attachment: Attachment | None = None
         self._reset()
         _tables.add(self)
@@ -104,10 +111,6 @@ class Table:
         if self._attachment:
             self._attachment.close()
 
-    def check(self) -> None:
-        """Raise if the session or the server is gone."""
-        self._attached.check()
-
     def retry(self) -> None:
         """Try storing rows again if the table was full. Raises if it is gone."""
         self._attached.call("retry")
@@ -133,7 +136,8 @@ class Table:
     def read(self, rows: Integers) -> list[Part]:
         """Read-only views of stored rows: one part, unless their layouts or files differ."""
         attached = self._attached
-        attached.check()
+        if not self._outlive:
+            attached.check()
         if not len(rows):
             return []
         entries = attached.entries(rows)
@@ -221,6 +225,9 @@ class Table:
         Rows that another client is computing are waited for, but no longer than
         `PATIENCE_SECONDS`. Close the generator if the loop over it ends early.
         """
+        if self.complete:
+            self.count(hits=len(rows))
+            return
         attached, computed = self._attached, 0
         wanted = np.unique(np.asarray(rows, np.int64)[~self.holds(rows)])
         deadline, waits = None, pauses()

@@ -41,6 +41,7 @@ class Run:
         self.skipped_count = 0
         self.stopped = False
         self.pid = os.getpid()
+        self.began = time.time_ns()
         self._pool: pool.BufferPool | None = pool.retain()
         self._lock = threading.RLock()
         self._tasks: queue.SimpleQueue[Task | None] = queue.SimpleQueue()

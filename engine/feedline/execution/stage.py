@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future
 from functools import partial
 from typing import Generic, TypeVar
@@ -77,7 +77,7 @@ class Stage(Generic[T]):
         self._withdraw()
 
 
-def computed(run: Run, owner: object, parts: Iterable[Rows]) -> Iterator[Block]:
+def computed(run: Run, owner: object, parts: Iterable[Rows]) -> Generator[Block, None, None]:
     """End a stage: compute `parts` ahead and yield their blocks, then raise their failure, if any.
 
     Directly below this, and only there, a fetch may return more or fewer rows than were picked.

@@ -68,6 +68,9 @@ class Node(ABC):
     size_varies = False
     # Whether this step gives each epoch an order of its own.
     reshuffles = False
+    # What the user told caches of this step: `cache_key=` and `files=`.
+    cache_key: object = None
+    input_files: tuple[str, ...] = ()
 
     def __init__(self, *inputs: Node) -> None:
         self.inputs = inputs

@@ -100,16 +100,17 @@ class MappableDataset(Dataset):
         """`decode` names the columns that hold image files to be decoded."""
         self._reader, self._decode = reader, decode
         self._workers = arguments.workers(num_parallel_workers)
-        self._cached = partial(with_cache, cache=cache, cache_key=cache_key, files=files)
+        self._cache = cache
+        self._described = partial(with_cache, cache=None, cache_key=cache_key, files=files)
         self.use_sampler(sampler)
 
     def use_sampler(self, new_sampler: Sampler | Iterable[int]) -> None:
         """Replace this source's sampler. Datasets already made from it keep the old one."""
         self.sampler = _as_sampler(new_sampler)
-        node: Node = IndexedSource(self._reader, self.sampler, self._workers)
+        node = self._described(IndexedSource(self._reader, self.sampler, self._workers))
         for column in self._decode:
             node = Map(node, [Decode()], [column], workers=self._workers)
-        super().__init__(self._cached(node))
+        super().__init__(with_cache(node, self._cache))
 
     def add_sampler(self, new_sampler: Sampler | Iterable[int]) -> None:
         """Have `new_sampler` choose among the rows that the present sampler gives."""

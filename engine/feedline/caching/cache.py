@@ -1,0 +1,148 @@
+"""`DatasetCache`: where a step's rows are kept."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Self
+
+from feedline import arguments
+from feedline.caching.errors import NotCacheableError
+from feedline_cache import CacheError, CacheGoneError, ServerUnreachableError, address
+from feedline_cache.client import CacheStat, LocalSession, ServerSession, Session, Table, TableSpec
+from feedline_cache.server.options import DEFAULT_IDLE_SECONDS
+
+logger = logging.getLogger("feedline")
+
+
+class DatasetCache:
+    """Keeps the output of the source or `map` that takes it as `cache=`, in a server's session.
+
+    One object serves one pipeline. Nothing contacts the server until that pipeline runs.
+    `size` is in MiB, and 0 sets no limit. With `fallback`, losing the server or the session is a
+    warning, and rows are computed instead.
+    """
+
+    def __init__(
+        self,
+        session_id: int,
+        size: int = 0,
+        spilling: bool = False,
+        hostname: str | None = None,
+        port: int | None = None,
+        num_connections: int | None = None,
+        prefetch_size: int | None = None,
+        *,
+        fallback: bool = False,
+    ) -> None:
+        self.session_id = arguments.integer("session_id", session_id, 1, 2**32 - 1)
+        self.size = arguments.integer("size", size, 0, 2**64 - 1)
+        self.spilling = arguments.flag("spilling", spilling)
+        self.fallback = arguments.flag("fallback", fallback)
+        self.num_connections = _count("num_connections", num_connections, 12)
+        self.prefetch_size = _count("prefetch_size", prefetch_size, 20)
+        if port is not None:
+            port = arguments.integer("port", port, address.PORTS[0], address.PORTS[-1])
+        hostname = address.default_host() if hostname is None else hostname
+        address.require_local_host(arguments.instance("hostname", hostname, str))
+        self._address = address.Address.of(port)
+        self.hostname, self.port = hostname, self._address.port
+        self._session: Session = ServerSession(self._address, self.session_id)
+        self._identity: str | None = None
+        self._table: Table | None = None
+        self._warned: set[str] = set()
+
+    @classmethod
+    def local(cls, size: int = 0, spilling: bool = False) -> Self:
+        """A cache in this process's memory, which needs no server and goes with this object."""
+        cache = cls(1, size, spilling, address.LOCAL_HOST, address.PORTS[0])
+        del cache.session_id, cache.hostname, cache.port
+        cache._session = LocalSession()
+        return cache
+
+    @classmethod
+    def shared(
+        cls,
+        name: str,
+        size: int = 0,
+        spilling: bool = False,
+        keep: bool = False,
+        *,
+        port: int | None = None,
+        idle_timeout: float = DEFAULT_IDLE_SECONDS,
+        fallback: bool = False,
+    ) -> Self:
+        """A cache in the session of this name, shared by all of this user's processes.
+
+        A server is started if none runs. Unless `keep` is set, that server drops the session
+        after `idle_timeout` seconds with no client, and exits once it has no session.
+        """
+        if not arguments.instance("name", name, str).strip() or name.lstrip("-").isdecimal():
+            raise ValueError(f"name must be neither blank nor a number, not {name!r}")
+        cache = cls(1, size, spilling, port=port, fallback=fallback)
+        del cache.session_id
+        idle = arguments.number("idle_timeout", idle_timeout, 0.1, 1e9)
+        cache._session = ServerSession(cache._address, name, arguments.flag("keep", keep), idle)
+        return cache
+
+    def get_stat(self) -> CacheStat:
+        """Rows and bytes stored, and the hits and misses of all processes together."""
+        if self._table is None:
+            raise CacheError("this cache is not in use yet; iterate over its pipeline first")
+        return self._table.stat()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_table": None}
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def open(
+        self, identity: str, version: dict[str, str], rows: int | None = None, files: int = 0
+    ) -> Table:
+        """The table for one iterator. The last one stays mapped, which spares page faults."""
+        if self._identity not in (None, identity):
+            raise NotCacheableError(
+                "Cannot re-use a cache for a different tree: this DatasetCache already serves "
+                "another pipeline. Make a second one; they may share a session"
+            )
+        spec = TableSpec(identity, version, rows, files, self.size, self.spilling)
+        if (table := self._table) and table.spec == spec:
+            with suppress(ServerUnreachableError, CacheGoneError):
+                table.retry()
+                return table
+        table = Table(self._session, spec, self.num_connections, self.prefetch_size, self.fallback)
+        if table.changed:
+            logger.warning("The cache is being refilled. Changed: %s", ", ".join(table.changed))
+        self._identity, self._table = identity, table
+        return table
+
+    def warn_if_full(self, table: Table) -> None:
+        if table.full and table.spec.rows:
+            self._warn_once(
+                "The cache is full: it holds %d of %d rows (%.0f%%), and the rest are computed "
+                "in each epoch. Raise `size`, or pass spilling=True",
+                table.stored_rows,
+                table.spec.rows,
+                100 * table.stored_rows / table.spec.rows,
+            )
+
+    @contextmanager
+    def unless_lost(self) -> Iterator[None]:
+        """With `fallback`, go on after this block if the server or the session is gone."""
+        try:
+            yield
+        except (ServerUnreachableError, CacheGoneError) as error:
+            if not self.fallback:
+                raise
+            self._warn_once("Computing rows without the cache. %s", str(error))
+
+    def _warn_once(self, message: str, *values: object) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            logger.warning(message, *values)
+
+
+def _count(name: str, value: object, default: int) -> int:
+    return default if value is None else arguments.integer(name, value, 1, 2**31 - 1)

@@ -1,0 +1,81 @@
+"""A block's columns as the store's named arrays, and back.
+
+An array's name says which column it belongs to and how that is encoded, as in `0 numbers`.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from feedline.blocks.block import Block, interleave
+from feedline.blocks.column import Column, Dense, Index, starts_of
+from feedline.blocks.listed import Listed
+from feedline.blocks.strided import Strided
+from feedline.blocks.text import Text
+from feedline.caching.items import decode_item, encode_items, item_bytes
+from feedline_cache.client import Arrays, RowArray, Table
+
+
+def encode(block: Block) -> Arrays:
+    return {
+        f"{number} {kind}": array
+        for number, column in enumerate(block.columns)
+        for kind, array in _encode(column)
+    }
+
+
+def _encode(column: Column) -> Iterator[tuple[str, RowArray]]:
+    if isinstance(column, Text):
+        _, lengths, shapes = column.flat()
+        counts = shapes.prod(axis=1)
+        ends = np.append(0, lengths.cumsum())[counts.cumsum()]
+        sizes = np.diff(ends, prepend=0)
+        if shapes.shape[1]:
+            yield "lengths", RowArray(lengths, starts_of(counts), shapes)
+        data = RowArray(column.strings().compact().buffer, ends - sizes, sizes[:, None])
+        yield "bytes" if column.binary else "text", data
+    elif _is_numbers(column):
+        packed = Strided.of(column).compact()
+        yield "numbers", RowArray(packed.buffer, packed.starts, packed.shapes)
+    else:
+        yield "items", encode_items(column.views())
+
+
+def _is_numbers(column: Column) -> bool:
+    """Whether the rows are arrays of one numeric dtype and one rank."""
+    if not isinstance(column, Dense | Strided) and (
+        column.kind_changes() or not isinstance(column.views()[0], np.ndarray)
+    ):
+        return False
+    dtype = column.row_type(0).dtype
+    return dtype.kind in "biufc" and dtype.isnative
+
+
+def _decode(arrays: Arrays) -> Block:
+    columns: list[Column] = []
+    for name, array in arrays.items():
+        number, kind = name.split()
+        if kind == "numbers":
+            columns.append(Strided(*array))
+        elif kind == "items":
+            columns.append(Listed(list(map(decode_item, item_bytes(array)))))
+        elif kind != "lengths":
+            columns.append(_text(array, arrays.get(f"{number} lengths"), kind == "bytes"))
+    return Block(columns)
+
+
+def _text(data: RowArray, lengths: RowArray | None, binary: bool) -> Text:
+    if lengths is None:
+        return Text.of_spans(data.buffer, data.starts, data.shapes[:, 0], binary=binary)
+    sizes = Strided(*lengths).compact().buffer
+    shifts = np.repeat(data.starts - starts_of(data.shapes[:, 0]), lengths.sizes())
+    return Text.of_spans(data.buffer, starts_of(sizes) + shifts, sizes, lengths.shapes, binary)
+
+
+def read_block(table: Table, rows: Index) -> Block:
+    """Stored rows, as views of the table's mapping."""
+    parts = table.read(rows)
+    if len(parts) == 1:
+        return _decode(parts[0].arrays)
+    places = np.arange(len(rows))
+    return interleave([(places[part.positions], _decode(part.arrays)) for part in parts])

@@ -1,0 +1,110 @@
+"""A random-access source through a cache: rows are computed when they are first asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from feedline.blocks.block import Block, interleave
+from feedline.blocks.column import Index
+from feedline.caching.columns import encode, read_block
+from feedline.caching.recipe import Recipe
+from feedline.caching.repeatable import SAMPLE_ROWS
+from feedline.draws import Draws
+from feedline.execution.run import Run
+from feedline.operators.source import IndexedSource
+from feedline.plan.node import Pass
+from feedline.plan.readers import IndexedReader, Table
+from feedline.plan.rows import Picked, Rows, fetch
+from feedline_cache import client
+
+
+class CachedRows(IndexedReader):
+    def __init__(self, source: IndexedSource, recipe: Recipe) -> None:
+        self.source, self.recipe = source, recipe
+        self.name, self.may_be_empty = source.name, source.reader.may_be_empty
+
+    def column_names(self, run: Run) -> tuple[str, ...]:
+        return self.recipe.column_names(run)
+
+    def arguments(self) -> Any:
+        return self.source.reader.arguments()
+
+    def open(self, run: Run) -> Table:
+        return _CachedTable(self.source, self.recipe, run)
+
+
+class _CachedTable(Table):
+    def __init__(self, source: IndexedSource, recipe: Recipe, run: Run) -> None:
+        self._source, self._recipe, self._run = source, recipe, run
+        self._original = source.table(run)
+        super().__init__(len(self._original))
+        self._lower: Rows | None = None
+        self._stored: client.Table | None = None
+
+    def labels(self, column: str) -> Index | None:
+        return self._original.labels(column)
+
+    def describe(self, row: int) -> str | None:
+        return self._original.describe(row)
+
+    def _source_rows(self, at: Pass) -> Rows:
+        return self._original.in_order(np.arange(len(self)), at, partial(self._source.draws, at))
+
+    def in_order(self, order: Index, at: Pass, draws: Callable[[Index], Draws]) -> Rows:
+        # Not sooner: a getter that only counts rows needs no server.
+        self._run.once((self, "open"), partial(self._open, at))
+        return Picked(self, order)
+
+    def _open(self, at: Pass) -> None:
+        self._lower = self._recipe.apply(self._source_rows(at), at)
+        with self._recipe.cache.unless_lost():
+            self._stored = self._recipe.open(self._run, self._original.files(), len(self))
+            if len(self) and not self._stored.stored_rows:
+                sample = np.arange(min(SAMPLE_ROWS, len(self)))
+                self._recipe.check_repeatable(
+                    self._run, lambda trial: fetch(self._source_rows(trial), sample)
+                )
+
+    def fetch(self, picks: Index) -> Block:
+        assert self._lower is not None
+        if self._stored:
+            with self._recipe.cache.unless_lost():
+                return self._fetch(self._stored, self._lower, picks)
+        return self._lower.fetch(picks)
+
+    def _fetch(self, stored: client.Table, lower: Rows, picks: Index) -> Block:
+        pieces: list[tuple[Index, Block]] = []
+        with closing(stored.missing(picks)) as missing:
+            for numbers in missing:
+                # In the order asked for, so that a failure spares the rows before it.
+                places = np.flatnonzero(np.isin(picks, numbers))
+                firsts = np.sort(np.unique(picks[places], return_index=True)[1])
+                rows = picks[places[firsts]]
+                block = fetch(lower, rows).settle()
+                if len(block) and not stored.full:
+                    stored.write(rows[: len(block)], encode(block))
+                if block.failure:
+                    end, failure = places[firsts[len(block)]], block.failure
+                    break
+                if len(rows) < len(places):
+                    block = block.take(np.argsort(rows)[numbers.searchsorted(picks[places])])
+                pieces.append((places, block))
+            else:
+                self._recipe.cache.warn_if_full(stored)
+                return _with_stored(pieces, stored, picks)
+        return (self._fetch(stored, lower, picks[:end]) if end else Block()).or_failure(failure)
+
+
+def _with_stored(pieces: list[tuple[Index, Block]], stored: client.Table, picks: Index) -> Block:
+    """The rows just computed, with the others read from the table."""
+    if not pieces:
+        return read_block(stored, picks)
+    rest = np.delete(np.arange(len(picks)), np.concatenate([places for places, _ in pieces]))
+    if len(rest):
+        pieces.append((rest, read_block(stored, picks[rest])))
+    return interleave(pieces)

@@ -1,0 +1,120 @@
+"""The steps below a cache: whether they may be cached, and what names the rows that they make."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from feedline.blocks.block import Block
+from feedline.caching.cache import DatasetCache
+from feedline.caching.fingerprint import fingerprint
+from feedline.caching.repeatable import require_repeatable
+from feedline.caching.stamps import stamp_built_ins, stamp_files
+from feedline.execution.run import Run
+from feedline.execution.state import digest
+from feedline.operators.columns import Project, Rename
+from feedline.operators.map import Map
+from feedline.operators.prefetch import Prefetch
+from feedline.operators.repeat import Repeat
+from feedline.operators.shuffle import Shuffle
+from feedline.operators.source import IndexedSource, Source, StreamedSource
+from feedline.plan.describe import plain
+from feedline.plan.node import Node, Pass
+from feedline.plan.rows import Rows
+from feedline_cache.client import Table
+
+RowWise = Map | Project | Rename
+
+
+def selects_rows(node: Node) -> bool:
+    """Whether a step acts on row numbers alone, and so can act above the stored rows instead."""
+    return isinstance(node, Repeat | Prefetch) or (isinstance(node, Shuffle) and node.of_source)
+
+
+def refusal(top: Node) -> str | None:
+    """Why the output of `top` cannot be cached, if it cannot."""
+    nodes = list(top.walk())
+    # By exact type: filter, for one, is a kind of map that drops rows.
+    allowed = (*get_args(RowWise), IndexedSource, StreamedSource)
+    if unsupported := [n.name for n in nodes if type(n) not in allowed and not selects_rows(n)]:
+        return (
+            f"{' and '.join(dict.fromkeys(unsupported))} is not supported below a cache, which "
+            "stores the source's rows one for one. Cache an earlier step instead"
+        )
+    source = nodes[-1]
+    if isinstance(source, IndexedSource) and any(isinstance(node, Repeat) for node in nodes):
+        return (
+            f"repeat is not supported below a cache over a mappable source ({source.name}). "
+            "Repeat after the cache instead"
+        )
+    if source.calls_python and source.cache_key is None:
+        return (
+            f"{source.name} is not supported below a cache without cache_key=, as nothing else "
+            "tells when its rows change. Pass a cache_key, and files= for the files that it reads"
+        )
+    maps = (node for node in nodes if isinstance(node, Map))
+    for transform in (each for node in maps for each in node.chain.transforms if each.random):
+        return (
+            f"map with a random operation ({transform.name}) is not supported below a cache, "
+            "which would freeze its draws. Move it to a map after the cache"
+            + (", or mark it with not_random if it is deterministic" * transform.calls_python)
+        )
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """A source and the row-wise steps on it, in the order in which they run."""
+
+    source: Source[Any]
+    steps: Sequence[RowWise]
+    cache: DatasetCache
+
+    def column_names(self, run: Run) -> tuple[str, ...]:
+        return [self.source, *self.steps][-1].column_names(run)
+
+    def apply(self, rows: Rows, at: Pass, position: int = 0) -> Rows:
+        for step in self.steps:
+            rows = step.over(rows, at, position) if isinstance(step, Map) else step.over(rows, at)
+        return rows
+
+    def open(self, run: Run, inputs: Iterable[str], rows: int | None, files: int = 0) -> Table:
+        """The table of these rows as they are now, given the files that the source reads."""
+        source = [self.source.name, plain(self.source.reader.arguments())]
+        identity = digest([source, [[step.name, step.arguments(run)] for step in self.steps]])
+        return self.cache.open(identity, self._version(run, inputs), rows, files)
+
+    def _version(self, run: Run, inputs: Iterable[str]) -> dict[str, str]:
+        nodes = [self.source, *self.steps]
+        named = [path for node in nodes for path in node.input_files]
+        version = {
+            "the input files": stamp_files(inputs, named, unchanged_since=run.began),
+            "the installed libraries": stamp_built_ins(),
+        }
+        for number, node in enumerate(nodes, 1):
+            for name, value in _ingredients(node):
+                part = f"{name} in step {number}"
+                version[part] = version.get(part, "") + fingerprint(value, name)
+        return version
+
+    def check_repeatable(self, run: Run, sample: Callable[[Pass], Block]) -> None:
+        """Refuse a Python source whose first rows, which `sample` computes, vary."""
+
+        def values(trial: int) -> object:
+            return [column.views() for column in sample(Pass.of_epoch(run, trial)).columns]
+
+        if self.source.calls_python:
+            require_repeatable(self.source.name, values, "put it in a map that follows")
+
+
+def _ingredients(node: Node) -> Iterable[tuple[str, object]]:
+    """The code and values that a step's rows depend on, each with a name for messages."""
+    if node.cache_key is not None:
+        yield "cache_key", node.cache_key
+    elif isinstance(node, Source):
+        yield node.name, node.reader.arguments()
+    elif isinstance(node, Map):
+        for transform in node.chain.transforms:
+            public = {k: v for k, v in vars(transform).items() if not k.startswith("_")}
+            yield transform.name, [type(transform), public]
