@@ -1,5 +1,8 @@
 """Helpers shared by the engine's tests."""
 
+import threading
+import time
+
 import numpy as np
 
 
@@ -10,6 +13,18 @@ def rows_of(dataset):
 
 def column_of(dataset, name="value"):
     return [row[name].tolist() for row in rows_of(dataset)]
+
+
+def engine_threads():
+    return {thread for thread in threading.enumerate() if thread.name.startswith("feedline")}
+
+
+def wait_until(condition, seconds=20):
+    """For states that announce themselves with no event."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.002)
 
 
 def assert_same_rows(actual, expected):

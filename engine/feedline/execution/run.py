@@ -140,13 +140,17 @@ class Run:
             del task
         self._tasks.put(None)
 
-    def _perform(self, future: Future[T], work: Callable[[], T]) -> None:
+    def _perform(self, future: Future[Any], work: Callable[[], Any]) -> None:
         if future.set_running_or_notify_cancel():
             try:
                 self.check_running()
                 future.set_result(work())
             except BaseException as error:
-                future.set_exception(error)
+                if self.stopped:
+                    # Keeping the traceback would tie the task's buffers into a reference cycle.
+                    future.set_result(None)
+                else:
+                    future.set_exception(error)
 
     def close(self) -> None:
         """Stop all work and release everything. A forked child leaves its parent's alone."""

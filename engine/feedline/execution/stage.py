@@ -65,6 +65,7 @@ class Stage(Generic[T]):
             result = task.result()
         except CancelledError:
             raise StoppedError("the pipeline was stopped") from None
+        self._run.check_running()
         self._pending.get()
         return result
 

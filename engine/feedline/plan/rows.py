@@ -9,6 +9,7 @@ import numpy as np
 
 from feedline.blocks.block import Block, interleave
 from feedline.blocks.column import Index
+from feedline.errors import StoppedError
 
 
 class Rows(ABC):
@@ -120,6 +121,8 @@ def fetch(rows: Rows, picks: Index) -> Block:
     """Fetch, taking a raised exception as the failure of the first row."""
     try:
         return rows.fetch(picks)
+    except StoppedError:
+        raise
     except Exception as error:
         return Block(failure=error)
 

@@ -1,0 +1,28 @@
+"""Starts a private cache server. feedline's and MindSpore's commands take the same flags."""
+
+import random
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def cache_server(name: str) -> Iterator[tuple[int, Callable[..., str]]]:
+    """Yields the port, and a function that runs the command and returns its output's last word."""
+    port = random.randrange(20000, 60000)
+
+    def admin(*arguments: str) -> str:
+        command = [Path(sys.executable).with_name(name), *arguments, "-p", str(port)]
+        if arguments != ("--start",):
+            return subprocess.check_output(command, text=True).split()[-1]
+        # MindSpore's daemon would keep a pipe open.
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        return ""
+
+    admin("--start")
+    try:
+        yield port, admin
+    finally:
+        admin("--stop")

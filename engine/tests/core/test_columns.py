@@ -1,0 +1,63 @@
+"""The column kinds against plain NumPy."""
+
+from dataclasses import replace
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+from feedline.blocks.block import join_columns
+from feedline.blocks.convert import column_of_values
+from feedline.blocks.strided import Strided
+
+quick = settings(max_examples=80, derandomize=True, deadline=None, database=None)
+
+
+@quick
+@given(st.data(), st.integers(1, 5), st.sampled_from(["u1", "f4"]), st.booleans())
+def test_windows_and_tables_equal_numpy(data, rank, dtype, tabled):
+    numbers = np.random.default_rng(0)
+    shapes = data.draw(st.lists(st.tuples(*[st.integers(1, 6)] * rank), min_size=1, max_size=3))
+    rows = [numbers.integers(0, 256, shape).astype(dtype) for shape in shapes]
+    view = Strided.of(column_of_values(rows))
+    last_axes = st.integers(-min(rank, 3), -1)
+    if tabled and dtype == "u1":
+        axis, table = data.draw(last_axes), numbers.random((6, 256), np.float32)
+        view = replace(view, table=table, channel_axis=axis)
+        rows = [table[np.indices(row.shape)[axis], row] for row in rows]
+    for step in data.draw(st.lists(st.sampled_from(["crop", "flip", "transpose"]), max_size=4)):
+        axis = data.draw(st.integers(-rank, -1))
+        if step == "crop":
+            offsets = np.array([row.shape[axis] // 2 for row in rows])
+            view = view.crop(axis, offsets, view.shapes[:, axis] - offsets)
+            rows = [np.split(row, [at], axis)[1] for row, at in zip(rows, offsets, strict=True)]
+        elif step == "flip":
+            view = view.flip(axis, np.arange(len(rows)) % 2 == 0)
+            rows = [row if at % 2 else np.flip(row, axis) for at, row in enumerate(rows)]
+        else:
+            order = data.draw(st.permutations(range(-min(rank, 3), 0)))
+            view = view.transpose(order)
+            rows = [row.transpose([*range(rank - len(order)), *order]) for row in rows]
+    for value, row in zip(view.values(), rows, strict=True):
+        np.testing.assert_array_equal(value, row, strict=True)
+
+
+words = st.text(st.characters(min_codepoint=1, exclude_categories=["Cs"]), max_size=6)
+word_rows = arrays.arrays(object, arrays.array_shapes(min_dims=0, max_dims=2), elements=words)
+
+
+@quick
+@given(st.lists(st.lists(word_rows, min_size=1, max_size=3), min_size=1, max_size=3), st.booleans())
+def test_text_survives_joining_and_picking(groups, binary):
+    def fixed_width(row):
+        text = np.array(row.tolist(), str)
+        return np.asarray(np.char.encode(text, "utf-8")) if binary else text
+
+    groups = [list(map(fixed_width, rows)) for rows in groups]
+    column = join_columns(list(map(column_of_values, groups)))
+    expected = [row for rows in groups for row in rows][::-1]
+    values = column.take(np.arange(len(column))[::-1]).values()
+    assert [(each.dtype, each.tolist()) for each in values] == [
+        (each.dtype, each.tolist()) for each in expected
+    ]
