@@ -55,7 +55,7 @@ class _Noise:
         if field.dtype.kind == "f":
             self._bits = int(np.finfo(field.dtype).nmant) + 1
         self.end_bit = min(64, first_bit + abs(math.prod(sides)) * self._bits)
-        self._shifts = np.arange(first_bit, self.end_bit, self._bits, np.uint64)
+        self._shifts = np.arange(first_bit, self.end_bit, self._bits, dtype=np.uint64)
 
     def _values(self, bits: Array) -> Array:
         """The low bits of unsigned integers as values. Floats lie in [0, 1)."""

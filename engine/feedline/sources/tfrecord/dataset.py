@@ -116,9 +116,15 @@ class TFRecordReader(StreamReader):
         return self._parts(file, run)
 
     def count(self, file: int, run: Run) -> int:
-        skips = self.skips_errors
-        parts = self._parts_before_damage(file, run, False) if skips else self._parts(file, run)
-        return self._counts[file].get([self.files[file]], lambda: sum(map(len, parts)))
+        return self._counts[file].get([self.files[file]], lambda: self._count(file, run))
+
+    def _count(self, file: int, run: Run) -> int:
+        from feedline.sources.tfrecord.framing import RecordFile, count_records
+
+        run.check_running()
+        if self.skips_errors:
+            return sum(map(len, self._parts_before_damage(file, run, report=False)))
+        return count_records(RecordFile(self.files[file], self.compression))
 
 
 class TFRecordDataset(StreamedDataset):

@@ -4,12 +4,15 @@ Positions are addresses, and every length is checked against the enclosing messa
 Loads are up to 64 bytes wide, so `SLACK_BYTES` must be readable after the last message.
 """
 
+from typing import Any
+
 import numpy as np
 
 from feedline.blocks.column import Array, Index
 from feedline.blocks.compiled import kernel
 from feedline.sources.tfrecord.frame_kernels import masked_crc
 from feedline.sources.tfrecord.machine import (
+    address_of,
     count_ones,
     load8,
     load32,
@@ -23,6 +26,8 @@ from feedline.sources.tfrecord.machine import (
 
 SLACK_BYTES = 64
 MALFORMED = -1
+# Not a plain 0, for which Numba would compile each function again.
+_NOWHERE: Any = np.int64(0)
 # What a feature holds. The three lists go by their field numbers in `Feature`.
 ABSENT, UNSET, BYTES, FLOATS, INTEGERS = -2, 0, 1, 2, 3
 # The planes that `locate` fills: a feature's kind, its number of values, the offsets of its map
@@ -191,7 +196,7 @@ def _slot(start: int, stop: int, names: int, table: Index) -> int:
 @kernel
 def fill_table(names: Array, lengths: Index, table: Index) -> None:
     """Enter names that lie end to end in a table of -1s, whose length is a power of two."""
-    base, offset = np.int64(names.ctypes.data), 0
+    base, offset = address_of(names), 0
     for column in range(len(lengths)):
         slot = _slot(base + offset, base + offset + lengths[column], base, table)
         table[slot, 0], table[slot, 1], table[slot, 2] = column, offset, lengths[column]
@@ -201,7 +206,7 @@ def fill_table(names: Array, lengths: Index, table: Index) -> None:
 @kernel
 def locate(data: Array, starts: Index, ends: Index, names: Array, table: Index, out: Index) -> bool:
     """Fill `out[column, plane, row]` for the named features. False if a message is malformed."""
-    base, spelling = np.int64(data.ctypes.data), np.int64(names.ctypes.data)
+    base, spelling = address_of(data), address_of(names)
     for row in range(len(starts)):
         for column in range(len(out)):
             out[column, KIND, row] = ABSENT
@@ -219,9 +224,9 @@ def locate(data: Array, starts: Index, ends: Index, names: Array, table: Index, 
                 start, stop = entry_name(entry, inner)
                 if start == MALFORMED:
                     return False
-                column = table[_slot(start, stop, spelling, table), 0]
+                column = int(table[_slot(start, stop, spelling, table), 0])
                 if column >= 0:
-                    kind, count, first = _feature(entry, inner, entry, base, np.int64(0))
+                    kind, count, first = _feature(entry, inner, entry, base, _NOWHERE)
                     if kind == MALFORMED:
                         return False
                     out[column, KIND, row], out[column, COUNT, row] = kind, count
@@ -233,7 +238,7 @@ def locate(data: Array, starts: Index, ends: Index, names: Array, table: Index, 
 @kernel
 def write_values(data: Array, found: Index, width: int, out: Array) -> bool:
     """Write one located column's values, each `width` bytes, end to end. False if malformed."""
-    base, to = np.int64(data.ctypes.data), np.int64(out.ctypes.data)
+    base, to = address_of(data), address_of(out)
     for row in range(found.shape[1]):
         start, end, first = found[START, row], found[END, row], found[FIRST, row]
         if _feature(base + start, base + end, base + first, base, to)[0] == MALFORMED:

@@ -7,7 +7,7 @@ import numpy as np
 
 from feedline.blocks.column import Array, Index
 from feedline.blocks.compiled import kernel
-from feedline.sources.tfrecord.machine import crc_word, load8, load32, load64
+from feedline.sources.tfrecord.machine import address_of, crc_word, load8, load32, load64
 
 HEADER_BYTES, FOOTER_BYTES = 12, 4
 BAD_LENGTH = -1
@@ -52,7 +52,7 @@ def find_records(data: Array, bounds: Index) -> tuple[int, int]:
     Returns their number and the next payload's length: 0 if unknown, or BAD_LENGTH.
     `bounds` needs a place for every 16 bytes of `data`, and one more.
     """
-    base = np.int64(data.ctypes.data)
+    base = address_of(data)
     count = at = bounds[0] = 0
     while len(data) - at >= HEADER_BYTES:
         length = load64(base + at)
@@ -69,7 +69,7 @@ def find_records(data: Array, bounds: Index) -> tuple[int, int]:
 @kernel
 def are_intact(data: Array, starts: Index, ends: Index) -> bool:
     """Whether the payloads between these offsets match their CRCs."""
-    base = np.int64(data.ctypes.data)
+    base = address_of(data)
     for row in range(len(starts)):
         if masked_crc(base + starts[row], base + ends[row]) != load32(base + ends[row]):
             return False

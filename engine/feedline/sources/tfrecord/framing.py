@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 MOST_RECORD_BYTES = 1 << 30
 _WINDOW_BITS = {"GZIP": 16 + zlib.MAX_WBITS, "ZLIB": zlib.MAX_WBITS}
 _FIRST_READ_BYTES, _USUAL_READ_BYTES = 64 << 10, 4 << 20
+_SKIM_BYTES = 16 << 10
 _INFLATE_BYTES = 128 << 10
 _READ_ERRORS = (OSError, EOFError, zlib.error)
 
@@ -153,3 +155,22 @@ def chunks(source: RecordFile) -> Generator[Chunk, None, None]:
             # Room for the next record and for the length of the one after it.
             needed = next_length + 2 * HEADER_BYTES + FOOTER_BYTES
             size = max(min(4 * size, _USUAL_READ_BYTES), needed)
+
+
+def _skim(path: str) -> int | None:
+    """Count a plain file's records, hopping over large payloads. None if a frame is damaged."""
+    count = offset = 0
+    with open(path, "rb", buffering=0) as file:
+        while window := os.pread(file.fileno(), _SKIM_BYTES, offset):
+            bounds, next_length = _find_records(np.frombuffer(window, np.uint8))
+            if not 0 <= next_length <= MOST_RECORD_BYTES or not (bounds[-1] or next_length):
+                return None
+            count, offset = count + len(bounds) - 1, offset + int(bounds[-1])
+            if next_length:
+                count, offset = count + 1, offset + HEADER_BYTES + next_length + FOOTER_BYTES
+        return count if offset == os.fstat(file.fileno()).st_size else None
+
+
+def count_records(source: RecordFile) -> int:
+    skimmed = None if source.compression else _skim(source.path)
+    return skimmed or sum(map(len, chunks(source)))

@@ -7,13 +7,22 @@ They are little-endian, need no alignment and check no bounds.
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from feedline.blocks.column import Array
+from feedline.blocks.compiled import inlined
+
 _WORD, _HALF = ir.IntType(64), ir.IntType(32)
 _Emit = Callable[..., Any]
+
+
+@inlined
+def address_of(array: Array) -> Any:
+    return np.int64(array.ctypes.data)
 
 
 def _unary(emit: _Emit) -> Callable[[int], int]:
