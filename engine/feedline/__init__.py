@@ -1,6 +1,6 @@
 """A fast dataset engine with the API of `mindspore.dataset`, free of any framework."""
 
-from feedline import config, errors, transforms, vision
+from feedline import config, errors, text, transforms, vision
 from feedline.blocks.sparse import SparseTensor
 from feedline.caching.cache import DatasetCache
 from feedline.caching.indexable import cached
@@ -73,6 +73,7 @@ __all__ = [
     "errors",
     "range",
     "rng",
+    "text",
     "transforms",
     "vision",
     "zip",

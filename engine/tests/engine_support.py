@@ -41,3 +41,13 @@ def assert_same_rows(actual, expected):
             else:
                 assert row[name].dtype == value.dtype, where
             np.testing.assert_array_equal(row[name], value, err_msg=where)
+
+
+def rows_before_error(dataset):
+    """The rows that arrive, as lists of Python values, and the error that follows them."""
+    rows = []
+    try:
+        rows.extend([value.tolist() for value in row] for row in dataset)
+    except RuntimeError as error:
+        return rows, error
+    raise AssertionError(f"all {len(rows)} rows arrived, with no error")

@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 from numpy.typing import DTypeLike
 
 from feedline.blocks.column import Array, Index
+from feedline.blocks.text import Text
 
 
 def _view(array: Any, buffer: int, dtype: DTypeLike, extra: int = 0) -> Array:
-    return np.frombuffer(array.buffers()[buffer], dtype, array.offset + len(array) + extra)[
-        array.offset :
-    ]
+    values: Array = np.frombuffer(array.buffers()[buffer], dtype, array.offset + len(array) + extra)
+    return values[array.offset :]
 
 
 def whole(column: Any) -> Any:
@@ -44,8 +44,22 @@ def spans(array: Any) -> tuple[Array, Index, Index]:
     return np.frombuffer(array.buffers()[2] or b"", np.uint8), bounds[:-1], np.diff(bounds)
 
 
+def _pieces(kind: Any, data: bytes | Array, bounds: Index) -> Any:
+    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(data)]
+    return pa.Array.from_buffers(kind, len(bounds) - 1, buffers)
+
+
+def binary_array(text: Text) -> Any:
+    """The bytes of every string of every row, in order."""
+    packed = text.strings().compact()
+    return _pieces(pa.large_binary(), packed.buffer, np.append(packed.starts, packed.buffer.size))
+
+
+def compared(function: str, text: Text, constant: Text) -> Array:
+    """One of Arrow's comparisons, of every string with the only one of `constant`."""
+    return flags(pc.call_function(function, [binary_array(text), binary_array(constant)[0]]))
+
+
 def matching(text: bytes, bounds: Index, pattern: str) -> Array:
     """For each piece of `text` between two bounds, whether a regular expression finds a match."""
-    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(text)]
-    pieces = pa.Array.from_buffers(pa.large_string(), len(bounds) - 1, buffers)
-    return flags(pc.match_substring_regex(pieces, pattern))
+    return flags(pc.match_substring_regex(_pieces(pa.large_string(), text, bounds), pattern))

@@ -44,7 +44,7 @@ class Lines:
     def data(self) -> Array:
         return np.frombuffer(self.text, np.uint8)
 
-    def take(self, picks: Picks) -> Lines:
+    def take(self, picks: Picks | Array) -> Lines:
         return replace(self, starts=self.starts[picks], stops=self.stops[picks])
 
     def without_empty(self) -> Lines:

@@ -6,6 +6,7 @@ import itertools
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,6 +73,12 @@ class Transform(ABC):
         return results[0] if len(results) == 1 else results
 
 
+def only_column(columns: Sequence[Column]) -> Column:
+    if len(columns) != 1:
+        raise ValueError(f"expected one input column, got {len(columns)}")
+    return columns[0]
+
+
 class BlockTransform(Transform):
     """A transform that is array arithmetic on many rows at once. It must be pure."""
 
@@ -114,6 +121,14 @@ class RowTransform(Transform):
         """Whether these rows would come out as they are, so that no call is needed."""
         return False
 
+    def intake(self, column: Column) -> Column:
+        """An input column in the form from which this transform would take its rows."""
+        return column
+
+    def scope(self) -> AbstractContextManager[None]:
+        """Entered while a block's rows are transformed."""
+        return nullcontext()
+
     def run(self, block: Block, draws: Draws) -> Block:
         return _run_rows([(self, draws)], block)
 
@@ -144,6 +159,7 @@ def _run_rows(steps: Sequence[tuple[RowTransform, Draws]], block: Block) -> Bloc
     steps = list(itertools.dropwhile(lambda step: step[0].changes_nothing(block.columns), steps))
     if not steps:
         return block
+    block = Block(list(map(steps[0][0].intake, block.columns)), block.failure)
     if any(transform.calls_python for transform, _ in steps):
         # Users' functions may edit their input in place.
         block = block.settle()
@@ -158,7 +174,10 @@ def _run_rows(steps: Sequence[tuple[RowTransform, Draws]], block: Block) -> Bloc
     results: list[Values] = []
     outer_cursor = current.cursor
     try:
-        results.extend(rows)
+        with ExitStack() as scopes:
+            for transform, _ in steps:
+                scopes.enter_context(transform.scope())
+            results.extend(rows)
     except StepFailure as error:
         failure = error
     finally:
