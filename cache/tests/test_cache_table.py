@@ -184,12 +184,28 @@ def test_a_stalled_filler_is_waited_for_only_briefly(session, monkeypatch):
     assert [each.tolist() for each in todo] == [[2, 3], [0, 1]]
 
 
-def test_a_new_version_replaces_a_table_only_once_it_is_unused(server):
+def test_a_new_version_replaces_only_the_unused_tables_of_its_identity():
+    session, versions = LocalSession(), [{"code": code, "files": "a"} for code in "abc"]
+
+    def rows_found(version):
+        table = mappable(session, 1, version)
+        found = table.stored_rows
+        table.write(np.array([0]), numbered([0]))
+        return found
+
+    in_use = mappable(session, 1, versions[0])
+    assert [rows_found(version) for version in versions[:2]] == [0, 0]
+    in_use.close()
+    assert [rows_found(version) for version in versions[:2]] == [1, 1]
+    assert mappable(session, 1, versions[2]).changed == ["code"]
+    assert rows_found(versions[0]) == 0
+
+
+def test_a_version_that_its_client_has_moved_on_from_goes_with_its_last_user(server):
     session = server.session()
-    old = mappable(session, 1, {"code": "a", "files": "a"})
+    old = mappable(session, 1, {"code": "a"})
     old.write(np.array([0]), numbered([0]))
-    new = mappable(session, 1, {"code": "b", "files": "a"})
-    assert (old.changed, new.changed) == ([], ["code"])
+    mappable(session, 1, {"code": "b"}, replaces={"code": "a"})
     assert [cache["num_mem_cached"] for cache in server.caches(session.key)] == [1, 0]
     assert_numbered(old, [0])
     old.close()

@@ -26,7 +26,8 @@ class TableSpec:
     """What names a table, and how to make it if the session has none.
 
     `version` maps the parts of whatever makes the rows to their digests. A mappable table has
-    `rows`; a stream has `files` instead. `size` is in MiB, and 0 sets no limit.
+    `rows`; a stream has `files` instead. `size` is in MiB, and 0 sets no limit. `replaces` is
+    a version that this client is about to leave, and that should go once nobody uses it.
     """
 
     identity: str
@@ -35,10 +36,11 @@ class TableSpec:
     files: int = 0
     size: int = 0
     spilling: bool = False
+    replaces: dict[str, str] | None = dataclasses.field(default=None, compare=False)
 
     def request(self, session: int | str, keep: bool) -> dict[str, Any]:
         extra = {"protocol_version": protocol.VERSION, "session": session, "keep": keep}
-        return dataclasses.asdict(self) | extra
+        return dataclasses.asdict(self) | extra | {"replaces": self.replaces or {}}
 
 
 class Link(Protocol):

@@ -52,15 +52,19 @@ class Session:
             del self.tables[table]
             table.close()
 
-    def replace_other_versions(self, identity: str, version: dict[str, str]) -> list[str]:
-        """Have other versions go once nobody uses them; name the parts that have changed."""
-        related = [table for table in self.tables if table.identity == identity]
-        for table in related:
-            table.replaced = table.version != version
+    def find_table(self, identity: str, version: dict[str, str]) -> StoredTable | None:
+        wanted = identity, version
+        return next((each for each in self.tables if (each.identity, each.version) == wanted), None)
+
+    def make_way(self, identity: str, version: dict[str, str]) -> list[str]:
+        """Drop the unused tables that a new version replaces; name the parts that have changed."""
+        older = [table for table in self.tables if table.identity == identity]
+        for table in older:
+            table.replaced |= not self.tables[table]
             self.drop_if_replaced(table)
-        if not related or any(table.version == version for table in related):
-            return []
-        return sorted({part for part, _ in related[-1].version.items() ^ version.items()})
+        changes = [{part for part, _ in each.version.items() ^ version.items()} for each in older]
+        closest = min(changes, key=len) if changes else set()
+        return sorted(closest)
 
 
 class Store:

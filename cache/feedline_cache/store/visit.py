@@ -42,6 +42,7 @@ class Opening:
         files: int,
         size: int,
         spilling: bool,
+        replaces: dict[str, str],
     ) -> "Visit":
         require(
             protocol_version == protocol.VERSION,
@@ -52,14 +53,16 @@ class Opening:
         require(size >= 0, "A cache's size cannot be negative.")
         found = self._store.find_session(session, create_named=True)
         found.keep |= keep
-        changed = found.replace_other_versions(identity, version)
-        for table in found.tables:
-            if (table.identity, table.version) == (identity, version):
-                require((table.rows, table.files) == (rows, files), "The cache has another length.")
-                break
+        changed = []
+        if table := found.find_table(identity, version):
+            require((table.rows, table.files) == (rows, files), "The cache has another length.")
         else:
+            changed = found.make_way(identity, version)
             table = self._store.create_table(identity, version, rows, files, size << 20, spilling)
             found.tables[table] = set()
+        if replaces and (left := found.find_table(identity, replaces)):
+            left.replaced = True
+        table.replaced = False
         return Visit(self._store, found, table, changed, self._hang_up)
 
 

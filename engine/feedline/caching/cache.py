@@ -107,7 +107,8 @@ class DatasetCache:
                 "Cannot re-use a cache for a different tree: this DatasetCache already serves "
                 "another pipeline. Make a second one; they may share a session"
             )
-        spec = TableSpec(identity, version, rows, files, self.size, self.spilling)
+        previous = self._table.spec.version if self._table else None
+        spec = TableSpec(identity, version, rows, files, self.size, self.spilling, previous)
         if (table := self._table) and table.spec == spec:
             with suppress(ServerUnreachableError, CacheGoneError):
                 table.retry()

@@ -51,7 +51,7 @@ def _is_numbers(column: Column) -> bool:
     return dtype.kind in "biufc" and dtype.isnative
 
 
-def _decode(arrays: Arrays) -> Block:
+def decode(arrays: Arrays) -> Block:
     columns: list[Column] = []
     for name, array in arrays.items():
         number, kind = name.split()
@@ -76,6 +76,6 @@ def read_block(table: Table, rows: Index) -> Block:
     """Stored rows, as views of the table's mapping."""
     parts = table.read(rows)
     if len(parts) == 1:
-        return _decode(parts[0].arrays)
+        return decode(parts[0].arrays)
     places = np.arange(len(rows))
-    return interleave([(places[part.positions], _decode(part.arrays)) for part in parts])
+    return interleave([(places[part.positions], decode(part.arrays)) for part in parts])

@@ -42,6 +42,7 @@ _IGNORED_MEMBERS = frozenset(
         "__orig_bases__",
         "__parameters__",
         "__slotnames__",
+        "__static_attributes__",
         "__weakref__",
         "_abc_impl",
     ]
@@ -69,6 +70,8 @@ def _is_library(module: str) -> bool:
     top = module.partition(".")[0]
     if top in sys.builtin_module_names:
         return True
+    if top == "__main__":  # under a profiler or a debugger, its file is theirs
+        return False
     path = module_file(module) or module_file(top)
     return path is not None and _is_library_file(path)
 
@@ -109,7 +112,8 @@ def _references(code: types.CodeType, namespace: dict[str, Any]) -> Iterator[obj
                 with contextlib.suppress(ImportError):  # an optional import
                     yield importlib.__import__(step.argval, namespace, None, names or (), level)
     if {"environ", "getenv"} & set(code.co_names):
-        yield [os.environ.get(name) for name in code.co_consts if isinstance(name, str)]
+        keys = (*code.co_consts, *map(namespace.get, code.co_names))
+        yield [os.environ.get(key) for key in keys if isinstance(key, str)]
 
 
 def _cell(cell: types.CellType) -> list[object]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from feedline.blocks.block import Block, interleave
 from feedline.blocks.column import Index
-from feedline.caching.columns import encode, read_block
+from feedline.caching.columns import decode, encode, read_block
 from feedline.caching.recipe import Recipe
 from feedline.caching.repeatable import SAMPLE_ROWS
 from feedline.draws import Draws
@@ -66,9 +66,7 @@ class _CachedTable(Table):
             self._stored = self._recipe.open(self._run, self._original.files(), len(self))
             if len(self) and not self._stored.stored_rows:
                 sample = np.arange(min(SAMPLE_ROWS, len(self)))
-                self._recipe.check_repeatable(
-                    self._run, lambda trial: fetch(self._source_rows(trial), sample)
-                )
+                self._recipe.check_repeatable(lambda trial: fetch(self._source_rows(trial), sample))
 
     def fetch(self, picks: Index) -> Block:
         assert self._lower is not None
@@ -85,9 +83,11 @@ class _CachedTable(Table):
                 places = np.flatnonzero(np.isin(picks, numbers))
                 firsts = np.sort(np.unique(picks[places], return_index=True)[1])
                 rows = picks[places[firsts]]
-                block = fetch(lower, rows).settle()
+                block = fetch(lower, rows)
                 if len(block) and not stored.full:
-                    stored.write(rows[: len(block)], encode(block))
+                    stored.write(rows[: len(block)], arrays := encode(block))
+                    # Encoding has packed the rows, which later steps then need not do again.
+                    block = decode(arrays).or_failure(block.failure)
                 if block.failure:
                     end, failure = places[firsts[len(block)]], block.failure
                     break

@@ -48,6 +48,8 @@ def refusal(top: Node) -> str | None:
             f"repeat is not supported below a cache over a mappable source ({source.name}). "
             "Repeat after the cache instead"
         )
+    if isinstance(source, Source) and source.reader.skips_errors:
+        return f"{source.name} with on_error='skip' is not supported below a cache"
     if source.calls_python and source.cache_key is None:
         return (
             f"{source.name} is not supported below a cache without cache_key=, as nothing else "
@@ -82,27 +84,27 @@ class Recipe:
     def open(self, run: Run, inputs: Iterable[str], rows: int | None, files: int = 0) -> Table:
         """The table of these rows as they are now, given the files that the source reads."""
         source = [self.source.name, plain(self.source.reader.arguments())]
-        identity = digest([source, [[step.name, step.arguments(run)] for step in self.steps]])
-        return self.cache.open(identity, self._version(run, inputs), rows, files)
-
-    def _version(self, run: Run, inputs: Iterable[str]) -> dict[str, str]:
+        steps = [[step.name, step.arguments(run)] for step in self.steps]
         nodes = [self.source, *self.steps]
         named = [path for node in nodes for path in node.input_files]
         version = {
             "the input files": stamp_files(inputs, named, unchanged_since=run.began),
             "the installed libraries": stamp_built_ins(),
+            "the number of rows": str(rows),
         }
         for number, node in enumerate(nodes, 1):
             for name, value in _ingredients(node):
                 part = f"{name} in step {number}"
                 version[part] = version.get(part, "") + fingerprint(value, name)
-        return version
+        return self.cache.open(digest([source, steps, named]), version, rows, files)
 
-    def check_repeatable(self, run: Run, sample: Callable[[Pass], Block]) -> None:
+    def check_repeatable(self, sample: Callable[[Pass], Block]) -> None:
         """Refuse a Python source whose first rows, which `sample` computes, vary."""
 
         def values(trial: int) -> object:
-            return [column.views() for column in sample(Pass.of_epoch(run, trial)).columns]
+            # Like a getter, this must not use up an iterator or advance the source's epoch.
+            with Run(1, probing=True) as run:
+                return [column.views() for column in sample(Pass.of_epoch(run, trial)).columns]
 
         if self.source.calls_python:
             require_repeatable(self.source.name, values, "put it in a map that follows")

@@ -75,10 +75,6 @@ def stamp_module(name: str) -> str:
     """Changes when a library is installed again, even under the same version number."""
     if name.partition(".")[0] in sys.stdlib_module_names:
         return sys.version
-    if name.partition(".")[0] == "feedline":
-        from importlib import metadata
-
-        return metadata.version("feedline")
     status = os.stat(path) if (path := module_file(name)) and os.path.exists(path) else None
     return f"{status.st_size} {status.st_mtime_ns}" if status else ""
 

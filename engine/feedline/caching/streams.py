@@ -39,6 +39,10 @@ class CachedStream(StreamReader):
     def arguments(self) -> Any:
         return self.original.arguments()
 
+    @property
+    def countable(self) -> bool:
+        return self.original.countable
+
     def _fill(self, run: Run) -> _Fill | None:
         """This iterator's view of the table, or None if it must do without one."""
 
@@ -65,9 +69,9 @@ class CachedStream(StreamReader):
         yield from self.compute(file, run, given)
 
     def count(self, file: int, run: Run) -> int:
-        # Counting a file is quicker than waiting for it to be stored, unless Python makes its rows.
+        # Counting a file is quicker than waiting for it to be stored.
         fill = None if run.probing else self._fill(run)
-        if fill and (self.original.calls_python or file < len(fill.table.file_ends())):
+        if fill and file < len(fill.table.file_ends()):
             return super().count(file, run)
         return self.original.count(file, run)
 
@@ -89,10 +93,10 @@ class _Fill:
         self._lock = threading.Lock()
         self._unserved = 0
         if not table.complete and not table.stored_rows:
-            stream.recipe.check_repeatable(run, self._sample)
+            stream.recipe.check_repeatable(self._sample)
 
     def _sample(self, at: Pass) -> Block:
-        parts = between(self._stream.original.read(0, self._run), 0, SAMPLE_ROWS)
+        parts = between(self._stream.original.read_pass(0, at), 0, SAMPLE_ROWS)
         return join([fetch(part, np.arange(len(part))) for part in parts])
 
     def read(self, file: int) -> Iterator[Rows]:

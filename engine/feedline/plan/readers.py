@@ -39,6 +39,8 @@ class Reader(ABC):
     # The public class that makes this reader.
     name: str
     calls_python = False
+    # True under `on_error="skip"`, when which rows there are depends on what can be read.
+    skips_errors = False
 
     @abstractmethod
     def column_names(self, run: Run) -> tuple[str, ...]: ...
