@@ -29,6 +29,7 @@ from feedline.sources.images.folder import ImageFolderDataset
 from feedline.sources.images.manifest import ManifestDataset
 from feedline.sources.images.mnist import MnistDataset
 from feedline.sources.images.voc import VOCDataset
+from feedline.sources.mindrecord.dataset import MindDataset
 from feedline.sources.numpy_slices import NumpySlicesDataset
 from feedline.sources.random_rows import RandomDataset
 from feedline.sources.schema import Schema
@@ -52,6 +53,7 @@ __all__ = [
     "GeneratorDataset",
     "ImageFolderDataset",
     "ManifestDataset",
+    "MindDataset",
     "MnistDataset",
     "NumpySlicesDataset",
     "PKSampler",

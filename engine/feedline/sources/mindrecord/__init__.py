@@ -1,0 +1,1 @@
+"""MindRecord files: pages of MessagePack scalars, and pages of blobs."""

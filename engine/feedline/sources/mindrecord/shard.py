@@ -1,0 +1,127 @@
+"""One MindRecord file: its header, and where its rows lie."""
+
+import json
+import os
+import sqlite3
+import struct
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from feedline import arguments
+from feedline.blocks.column import Index
+from feedline.errors import DataError, summary
+from feedline.sources.schema import Field
+
+# The planes of a row index: where each row's scalars and its blob begin, and their sizes.
+SCALARS, BLOBS = 0, 1
+MOST_HEADER_BYTES = 1 << 27
+_TYPES = ("int32", "int64", "float32", "float64", "string", "bytes")
+_VERSIONS = ("2.0", "3.0")
+_WINDOW_BYTES = 4096
+_MALFORMED = (OSError, ValueError, TypeError, LookupError, RecursionError, struct.error)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the files of one dataset have in common."""
+
+    fields: tuple[Field, ...]
+    blob_names: tuple[str, ...]
+    packs_integers: bool
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Consecutive rows, and the file offsets between which their scalars and their blobs lie."""
+
+    count: int
+    spans: tuple[tuple[int, int], tuple[int, int]]
+
+
+def _field(name: str, entry: dict[str, Any]) -> Field:
+    kind = arguments.choice(f"the type of {name!r}", entry["type"], _TYPES)
+    if kind == "bytes":
+        return Field.checked(name, np.uint8, 1, None)
+    return Field.checked(name, kind, 0, entry.get("shape"))
+
+
+def _groups(header: dict[str, Any], file_bytes: int) -> list[_Group]:
+    def span(page: dict[str, Any], offset: int = 0) -> tuple[int, int]:
+        start = header["header_size"] + page["page_id"] * header["page_size"]
+        end = arguments.integer("a page's end", start + page["page_size"])
+        if end > file_bytes:
+            raise ValueError(f"it is cut short: page {page['page_id']} ends at offset {end}")
+        return arguments.integer("a group's offset", start + offset, 0, end), end
+
+    pages = header["page"] or []
+    scalars = {
+        group["id"]: span(page, group["offset"])
+        for page in pages
+        if page["page_type"] == "RAW_DATA"
+        for group in page["row_group_ids"] or ()
+    }
+    blobs = (page for page in pages if page["page_type"] == "BLOB_DATA")
+    groups = []
+    for page in sorted(blobs, key=lambda page: page["start_row_id"]):
+        start, end = span(page)
+        count = page["end_row_id"] - page["start_row_id"]
+        if arguments.integer("a page's row count", count, 0, (end - start) // 8):
+            groups.append(_Group(count, (scalars[page["page_type_id"]], (start, end))))
+    return groups
+
+
+class Shard:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        try:
+            self._read_header()
+        except _MALFORMED as error:
+            raise DataError(f"cannot read {path} as MindRecord: {summary(error)}") from error
+        self._check_name()
+
+    def _read_header(self) -> None:
+        with open(self.path, "rb") as file:
+            (length,) = struct.unpack("<Q", file.read(8))
+            if length > MOST_HEADER_BYTES:
+                raise ValueError("it has no header; it is another format, or encrypted")
+            header = json.loads(file.read(length))
+        version = arguments.choice("its version", header["version"], _VERSIONS)
+        entries, blob_names = (header["schema"][0][key] for key in ("schema", "blob_fields"))
+        fields = tuple(_field(name, entries[name]) for name in sorted(entries))
+        self.layout = Layout(fields, tuple(blob_names or ()), version == "3.0")
+        folder = os.path.dirname(self.path)
+        self.siblings = [
+            os.path.join(folder, os.path.basename(name)) for name in header["shard_addresses"]
+        ]
+        self._groups = _groups(header, os.path.getsize(self.path))
+
+    def _check_name(self) -> None:
+        index = Path(self.path + ".db")
+        try:
+            with closing(sqlite3.connect(f"{index.as_uri()}?immutable=1&mode=ro", uri=True)) as db:
+                names = [name for (name,) in db.execute("SELECT NAME FROM SHARD_NAME")]
+        except sqlite3.Error as error:
+            raise DataError(f"cannot read the index {index}: {error}") from error
+        if os.path.basename(self.path) not in names:
+            raise DataError(
+                f"the index {index} belongs to {names}; MindRecord files must keep their names"
+            )
+
+    def row_index(self) -> Index:
+        """Shape (2, 2, rows): SCALARS or BLOBS, then start or size. Both cover a row's prefix."""
+        from feedline.sources.mindrecord.kernels import find_rows
+
+        index = np.empty((2, 2, sum(group.count for group in self._groups)), np.int64)
+        first, window = 0, np.empty(_WINDOW_BYTES, np.uint8)
+        with open(self.path, "rb", buffering=0) as file:
+            for group in self._groups:
+                rows = slice(first, first + group.count)
+                for (starts, sizes), (start, end) in zip(index, group.spans, strict=True):
+                    if not find_rows(file.fileno(), start, end, starts[rows], sizes[rows], window):
+                        raise DataError(f"{self.path} is damaged in the page at offset {start}")
+                first = rows.stop
+        return index
