@@ -71,6 +71,7 @@ def test_representation_does_not_matter(one, other):
     [
         (np.array(["ab", "c"]), np.array(["a", "bc"])),
         (b"a\0", b"a"),
+        ({"batch": [b"a\0"]}, {"batch": [b"a"]}),
         (b"a", "a"),
         ({"targets": [{"box": np.ones(4)}]}, {"targets": [{"box": np.zeros(4)}]}),
         ({"images": [np.ones(2), np.ones(3)]}, {"images": [np.ones(3), np.ones(2)]}),

@@ -82,7 +82,8 @@ def _cell(name: str, value: Any) -> Cell:
     if hasattr(value, "detach"):  # a PyTorch tensor, on any device
         value = value.detach().cpu()
     # As objects, Python's bytes keep their trailing NULs.
-    array = np.asarray(value, dtype=object if type(value) is bytes else None)
+    has_bytes = bytes in map(type, value if isinstance(value, list) else [value])
+    array = np.asarray(value, dtype=object if has_bytes else None)
     if array.dtype.kind not in "OSTU":
         little_endian = array.astype(array.dtype.newbyteorder("<"), copy=False)
         dtype, content = array.dtype.name, little_endian.tobytes()

@@ -2,6 +2,7 @@
 
 import os
 import zipfile
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ def read_golden(path: Path) -> list[DigestRow]:
                 raise ValueError(f"its format is {version}, and this kit reads {FORMAT_VERSION}")
             columns = archive["columns"].tolist()
             table = np.stack([archive[field] for field in Cell._fields], axis=-1).tolist()
-    except (ValueError, KeyError, zipfile.BadZipFile) as error:
+    except (ValueError, KeyError, zipfile.BadZipFile, zlib.error) as error:
         raise UnreadableGolden(f"{path} is not a readable golden: {error}") from error
     rows = (zip(columns, map(Cell._make, cells), strict=True) for cells in table)
     return [{name: cell for name, cell in row if cell != _ABSENT} for row in rows]

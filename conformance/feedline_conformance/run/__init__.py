@@ -1,0 +1,1 @@
+"""One run of the scenarios: collecting its results, and showing them."""

@@ -1,0 +1,100 @@
+"""What the command prints. Text from an engine is shown as it is, never read as markup."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from ..catalog import Scenario
+from .recorder import Outcome, Result
+
+_STYLES: dict[Outcome, str] = {
+    "passed": "green",
+    "failed": "bold red",
+    "unsupported": "yellow",
+    "skipped": "dim",
+}
+
+
+def print_catalog(console: Console, scenarios: Iterable[Scenario], verbose: bool) -> None:
+    rows = [
+        [one.id, "upstream" if one.upstream else "stricter", one.rule, " ".join(one.covers)]
+        for one in scenarios
+    ]
+    headers = ["Scenario", "Origin", "Rule", "Covers"][: 4 if verbose else 3]
+    if not console.is_terminal:  # a line each, for grep and cut
+        console.file.write("".join("\t".join(row[: len(headers)]) + "\n" for row in rows))
+        return
+    table = _table(Column(headers[0], no_wrap=True, style="cyan"), *headers[1:])
+    for row in rows:
+        table.add_row(*row[: len(headers)])
+    console.print(table)
+
+
+def print_results(console: Console, results: Sequence[Result], verbose: bool) -> None:
+    for result in results:
+        if result.outcome == "failed":
+            _print_failure(console, result, verbose)
+    console.print(_by_group(results))
+    if timed := [result for result in results if result.rows_per_second]:
+        table = _table("Benchmark", Column("Rows/s", justify="right"))
+        for result in timed:
+            table.add_row(result.scenario.rule, f"{result.rows_per_second:,.0f}")
+        console.print(table)
+    passed_over = [result for result in results if result.outcome in ("unsupported", "skipped")]
+    if passed_over and verbose:
+        table = _table("Not run", "Outcome", "Because of")
+        for result in passed_over:
+            table.add_row(result.scenario.id, result.outcome, Text(result.reason))
+        console.print(table)
+
+
+def print_verdict(console: Console, results: Sequence[Result], engine: str, seconds: float) -> None:
+    counts = Counter(result.outcome for result in results)
+    parts = [
+        Text(f"{counts[name]} {name}", style) for name, style in _STYLES.items() if counts[name]
+    ]
+    good = succeeded(results)
+    badge = Text(" PASS ", "bold white on green") if good else Text(" FAIL ", "bold white on red")
+    line = Text.assemble(" ", badge, f" {engine}: ", Text(", ").join(parts), f" in {seconds:.1f} s")
+    console.print(line, soft_wrap=True)
+    if not good and not counts["failed"]:
+        console.print(" Nothing was checked: no selected scenario could run on this engine.")
+
+
+def succeeded(results: Sequence[Result]) -> bool:
+    outcomes = {result.outcome for result in results}
+    return "passed" in outcomes and "failed" not in outcomes
+
+
+def _print_failure(console: Console, result: Result, verbose: bool) -> None:
+    console.print(Text.assemble("\n ", ("FAILED ", "bold red"), (result.scenario.id, "bold")))
+    origin = "upstream's" if result.scenario.upstream else "stricter than upstream"
+    grid = Table.grid(Column(style="dim"), Column(overflow="fold"), padding=(0, 2))
+    grid.add_row("Rule", f"{result.scenario.rule} ({origin})")
+    grid.add_row("Found", Text(result.reason))
+    console.print(Padding(grid, (0, 0, 0, 3), expand=False))
+    if verbose:
+        console.print(Text(f"\n{result.details}"), soft_wrap=True)
+
+
+def _by_group(results: Sequence[Result]) -> Table:
+    present = {"passed", "failed", *(result.outcome for result in results)}
+    shown = [outcome for outcome in _STYLES if outcome in present]
+    numbers = [Column(name.capitalize(), justify="right") for name in (*shown, "seconds")]
+    table = _table("Group", *numbers)
+    for group, members in groupby(results, lambda result: result.scenario.group):
+        rows = list(members)
+        counts = Counter(result.outcome for result in rows)
+        cells = [Text(str(counts[n]), _STYLES[n]) if counts[n] else Text("-", "dim") for n in shown]
+        table.add_row(group, *cells, f"{sum(result.seconds for result in rows):.1f}")
+    return table
+
+
+def _table(*columns: Column | str) -> Table:
+    return Table(*columns, box=box.SIMPLE_HEAD, header_style="bold")
