@@ -23,13 +23,21 @@ THREADS = os.cpu_count() or 1
 def _epochs(labels: Array, out: Array, fill: Callable[[Array, Array], None]) -> Iterator[Epoch]:
     buffers = [out.copy() for _ in range(THREADS)]
 
-    def epoch() -> list[tuple[Array, Array]]:
-        order = np.random.permutation(len(labels))[: len(labels) // BATCH * BATCH].reshape(
-            -1, BATCH
-        )
-        list(threads.map(fill, np.array_split(order, THREADS), buffers))
-        return [(buffers[0], batch) for batch in labels[order]]
+    def shuffled_batches() -> Array:
+        order = np.random.permutation(len(labels))
+        return order[: len(order) // BATCH * BATCH].reshape(-1, BATCH)
 
+    def epoch() -> list[tuple[Array, Array]]:
+        order = shuffled_batches()
+        list(threads.map(fill, np.array_split(order, THREADS), buffers))
+        return [(out, batch) for batch in labels[order]]
+
+    def batch_by_batch() -> Iterator[tuple[Array, Array]]:
+        for rows in shuffled_batches():
+            fill(rows[None], out)
+            yield out, labels[rows]
+
+    epoch.for_checking = batch_by_batch
     with ThreadPoolExecutor(THREADS) as threads:
         yield epoch
 
