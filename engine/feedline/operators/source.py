@@ -66,7 +66,10 @@ class IndexedSource(Source[IndexedReader]):
         table = self.table(at.run)
         key = at.shared_order_key if self.shard[1] > 1 else at.order_key
         population = Population(len(table), derive(key, "sampler"), table.labels, at.run.probing)
-        yield table.in_order(self.sampler.select(population), at, partial(self.draws, at))
+        position = 0
+        for order in self.sampler.select(population):
+            yield table.in_order(order, at, partial(self.draws, at, first=position))
+            position += len(order)
 
 
 @dataclass(frozen=True)

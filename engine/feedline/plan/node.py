@@ -120,10 +120,10 @@ class Node(ABC):
         """The shard's id and the number of shards."""
         return max((each.shard for each in self.inputs), key=lambda shard: shard[1])
 
-    def draws(self, at: Pass, positions: Index) -> Draws:
-        """The draws of the rows at some positions, counted before sharding so that ranks differ."""
+    def draws(self, at: Pass, rows: Index, first: int = 0) -> Draws:
+        """The draws of positions `first + rows`, counted before sharding so that ranks differ."""
         shard_id, num_shards = self.shard
-        return Draws(at.draw_key, positions * num_shards + shard_id)
+        return Draws(at.draw_key, (first + rows) * num_shards + shard_id)
 
     def identity(self, run: Run) -> Any:
         return [self.name, self.arguments(run), [each.identity(run) for each in self.inputs]]

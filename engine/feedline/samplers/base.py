@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import itertools
 import operator
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +18,8 @@ from feedline.draws import derive
 from feedline.errors import PipelineError, TransformError, summary
 from feedline.plan.describe import plain
 
+_RUN_ROWS = 1 << 17
+
 
 @dataclass(frozen=True)
 class Population:
@@ -26,6 +29,13 @@ class Population:
     key: int
     labels: Callable[[str], Index | None]
     probing: bool
+
+    def narrowed(self, rows: Index) -> Population:
+        def labels(column: str) -> Index | None:
+            found = self.labels(column)
+            return None if found is None else found[rows]
+
+        return replace(self, count=len(rows), labels=labels)
 
 
 class Sampler:
@@ -78,27 +88,24 @@ class Sampler:
         count = None if offered is None else self._count(offered)
         return None if count is None else min(count, self.num_samples or count)
 
-    def select(self, population: Population) -> Index:
-        if self.child_sampler is None:
-            return self._checked(population)
-        offered = self.child_sampler.select(
-            replace(population, key=derive(population.key, "child"))
-        )
-
-        def labels(column: str) -> Index | None:
-            found = population.labels(column)
-            return None if found is None else found[offered]
-
-        return offered[self._checked(replace(population, count=len(offered), labels=labels))]
-
-    def _checked(self, population: Population) -> Index:
-        chosen = self._choose(population)[: self.num_samples or None]
-        if len(outside := chosen[(chosen < 0) | (chosen >= population.count)]):
-            raise PipelineError(
-                f"{type(self).__name__} chose row {outside[0]}, which is out of range: "
-                f"there are {population.count} rows"
-            )
-        return chosen
+    def select(self, population: Population) -> Iterator[Index]:
+        """An epoch's row numbers, in runs, so that a huge or endless order is never held whole."""
+        offered = None
+        if self.child_sampler:
+            inner = replace(population, key=derive(population.key, "child"))
+            offered = np.concatenate([np.empty(0, np.int64), *self.child_sampler.select(inner)])
+            population = population.narrowed(offered)
+        left = self.num_samples or sys.maxsize
+        for run in self._runs(population):
+            chosen = run[:left]
+            if len(outside := chosen[(chosen < 0) | (chosen >= population.count)]):
+                raise PipelineError(
+                    f"{type(self).__name__} chose row {outside[0]}, which is out of range: "
+                    f"there are {population.count} rows"
+                )
+            yield chosen if offered is None else offered[chosen]
+            if not (left := left - len(chosen)):
+                return
 
     def _arguments(self) -> Any:
         # A subclass's other attributes may be state that changes as epochs pass.
@@ -107,12 +114,13 @@ class Sampler:
     def _count(self, available: int) -> int | None:
         return None
 
-    def _choose(self, population: Population) -> Index:
+    def _runs(self, population: Population) -> Iterator[Index]:
         sampler = copy.copy(self) if population.probing else self
         sampler.dataset_size = population.count
         try:
-            rows = itertools.islice(sampler, self.num_samples or None)
-            return np.fromiter(map(operator.index, rows), np.int64)
+            rows = map(operator.index, itertools.islice(sampler, self.num_samples or None))
+            while len(run := np.fromiter(itertools.islice(rows, _RUN_ROWS), np.int64)):
+                yield run
         except Exception as error:
             raise TransformError(f"{type(self).__name__} failed: {summary(error)}") from error
 

@@ -1,6 +1,6 @@
 """The built-in samplers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from feedline.blocks.column import Array, Index
 from feedline.draws import Draws, derive, permutation
 from feedline.errors import PipelineError
 from feedline.samplers.base import BuiltinSampler, Population
+
+_RUN_ROWS = 1 << 22
 
 
 def _numbers(name: str, values: Iterable[float], kinds: str, expected: str) -> Array:
@@ -32,9 +34,10 @@ class SequentialSampler(BuiltinSampler):
             )
         return available - self.start_index
 
-    def _choose(self, population: Population) -> Index:
-        count = self._count(population.count)
-        return np.arange(min(count, self.num_samples or count)) + self.start_index
+    def _runs(self, population: Population) -> Iterator[Index]:
+        end = self.start_index + self._count(population.count)
+        for start in range(self.start_index, end, _RUN_ROWS):
+            yield np.arange(start, min(start + _RUN_ROWS, end))
 
 
 class RandomSampler(BuiltinSampler):
@@ -48,10 +51,11 @@ class RandomSampler(BuiltinSampler):
     def reshuffles(self) -> bool:
         return True
 
-    def _choose(self, population: Population) -> Index:
+    def _runs(self, population: Population) -> Iterator[Index]:
         if self.replacement:
-            return Draws(population.key, np.arange(population.count)).below(population.count)
-        return permutation(population.key, population.count)
+            yield Draws(population.key, np.arange(population.count)).below(population.count)
+        else:
+            yield permutation(population.key, population.count)
 
 
 class DistributedSampler(BuiltinSampler):
@@ -92,10 +96,10 @@ class DistributedSampler(BuiltinSampler):
     def _count(self, available: int) -> int:
         return len(self._places(available))
 
-    def _choose(self, population: Population) -> Index:
+    def _runs(self, population: Population) -> Iterator[Index]:
         places = self._places(population.count)
         chosen = np.arange(places.start, places.stop, places.step) % max(population.count, 1)
-        return permutation(population.key, population.count)[chosen] if self.shuffle else chosen
+        yield permutation(population.key, population.count)[chosen] if self.shuffle else chosen
 
 
 class SubsetSampler(BuiltinSampler):
@@ -108,8 +112,8 @@ class SubsetSampler(BuiltinSampler):
     def _count(self, available: int) -> int:
         return len(self.indices)
 
-    def _choose(self, population: Population) -> Index:
-        return self.indices
+    def _runs(self, population: Population) -> Iterator[Index]:
+        yield self.indices
 
 
 class SubsetRandomSampler(SubsetSampler):
@@ -119,8 +123,8 @@ class SubsetRandomSampler(SubsetSampler):
     def reshuffles(self) -> bool:
         return True
 
-    def _choose(self, population: Population) -> Index:
-        return self.indices[permutation(population.key, len(self.indices))]
+    def _runs(self, population: Population) -> Iterator[Index]:
+        yield self.indices[permutation(population.key, len(self.indices))]
 
 
 class WeightedRandomSampler(BuiltinSampler):
@@ -148,17 +152,17 @@ class WeightedRandomSampler(BuiltinSampler):
             )
         return available if self.replacement else int(np.count_nonzero(self.weights))
 
-    def _choose(self, population: Population) -> Index:
+    def _runs(self, population: Population) -> Iterator[Index]:
         count = self._count(population.count)
         candidates = np.flatnonzero(self.weights)
         weights = self.weights[candidates]
         uniform = Draws(population.key, np.arange(count)).uniform(1)[:, 0]
         if self.replacement:
             bounds = np.cumsum(weights)
-            drawn: Index = bounds[:-1].searchsorted(uniform * bounds[-1], "right")
-            return candidates[drawn]
-        # Exponential clocks ring in the order of weighted draws without replacement.
-        return candidates[np.argsort(-np.log1p(-uniform) / weights, kind="stable")]
+            yield candidates[bounds[:-1].searchsorted(uniform * bounds[-1], "right")]
+        else:
+            # Exponential clocks ring in the order of weighted draws without replacement.
+            yield candidates[np.argsort(-np.log1p(-uniform) / weights, kind="stable")]
 
 
 class PKSampler(BuiltinSampler):
@@ -186,7 +190,7 @@ class PKSampler(BuiltinSampler):
     def _count(self, available: int) -> None:
         return None
 
-    def _choose(self, population: Population) -> Index:
+    def _runs(self, population: Population) -> Iterator[Index]:
         labels = population.labels(self.class_column)
         if labels is None:
             raise PipelineError(
@@ -198,5 +202,4 @@ class PKSampler(BuiltinSampler):
         by_class = rows[starts[:, None] + np.arange(self.num_val) % counts[:, None]]
         if self.shuffle:
             by_class = by_class[permutation(derive(population.key, "classes"), len(starts))]
-        chosen: Index = by_class.reshape(-1)
-        return chosen
+        yield by_class.reshape(-1)

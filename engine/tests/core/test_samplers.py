@@ -1,3 +1,4 @@
+import itertools
 from collections import Counter
 
 import numpy as np
@@ -108,6 +109,15 @@ def test_a_python_sampler_is_asked_in_each_epoch_and_getters_do_not_advance_it()
     data = numbers(3, sampler=Rotating())
     assert (len(data), data.output_shapes()) == (3, [[]])
     assert [column_of(data), column_of(data)] == [[2, 0, 1], [1, 2, 0]]
+
+
+def test_a_huge_or_endless_order_is_not_held_whole():
+    class Endless(ds.Sampler):
+        def __iter__(self):
+            return itertools.cycle(range(self.dataset_size))
+
+    assert column_of(numbers(3, sampler=Endless()).skip(300001).take(3)) == [1, 2, 0]
+    assert column_of(ds.range(10**15).skip(10**7).batch(2).take(1)) == [[10**7, 10**7 + 1]]
 
 
 def test_pk_sampler_gives_each_class_its_share(tmp_path):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
@@ -42,13 +42,14 @@ class _FileSampler(BuiltinSampler):
     def reshuffles(self) -> bool:
         return True
 
-    def _choose(self, population: Population) -> Index:
+    def _runs(self, population: Population) -> Iterator[Index]:
         files = population.labels(_FILE_LABEL)
         assert files is not None
         if self.mode is Shuffle.FILES:
-            return np.argsort(permutation(population.key, files[-1] + 1)[files], kind="stable")
-        rows = permutation(population.key, population.count)
-        return rows[np.argsort(files[rows], kind="stable")]
+            yield np.argsort(permutation(population.key, files[-1] + 1)[files], kind="stable")
+        else:
+            rows = permutation(population.key, population.count)
+            yield rows[np.argsort(files[rows], kind="stable")]
 
 
 def _padding_value(field: Field, value: object) -> Array:
