@@ -1,0 +1,1 @@
+"""The image datasets. One module for each format."""

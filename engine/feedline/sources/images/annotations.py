@@ -1,0 +1,68 @@
+"""Reading the text, JSON and XML files that describe images, with errors that name the place."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+import msgspec
+
+from feedline.errors import DataError
+
+T = TypeVar("T")
+MOST_XML_DEPTH = 100
+
+
+def read_text(path: str) -> str:
+    try:
+        return Path(path).read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise DataError(f"{path} is not UTF-8 text ({error}); save it as UTF-8") from None
+
+
+def read_lines(path: str) -> list[tuple[int, str]]:
+    """The lines that are not blank, stripped, each with its number."""
+    # Unlike `splitlines`, this leaves alone the Unicode separators that a JSON string may hold.
+    lines = read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return [(number, line) for number, line in enumerate(map(str.strip, lines), 1) if line]
+
+
+def parse_json(text: Any, kind: type[T], where: str) -> T:
+    """Check `text` against a type. Keys that the type lacks are passed over, at little cost."""
+    try:
+        # Converters from other formats often write numbers as strings.
+        return msgspec.json.decode(text, type=kind, strict=False)
+    except msgspec.DecodeError as error:
+        raise DataError(f"{where}: {error}") from None
+    except RecursionError:
+        raise DataError(f"{where}: the JSON is nested too deeply") from None
+
+
+def read_xml(path: str) -> Element:
+    """The root element. ElementTree's own parser cannot refuse entities or stop at a depth."""
+    builder, parser, depth = TreeBuilder(), expat.ParserCreate(), 0
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal depth
+        if (depth := depth + 1) > MOST_XML_DEPTH:
+            raise ValueError(f"elements are nested more than {MOST_XML_DEPTH} deep")
+        builder.start(tag, attributes)
+
+    def end(tag: str) -> None:
+        nonlocal depth
+        depth -= 1
+        builder.end(tag)
+
+    def refuse_entity(name: str, *details: object) -> None:
+        raise ValueError(f"entities are not read; write out the text of {name!r} instead")
+
+    parser.buffer_text = True
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.CharacterDataHandler = builder.data
+    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
+    try:
+        with open(path, "rb", buffering=0) as file:
+            parser.Parse(file.readall(), True)
+    except (expat.ExpatError, ValueError, LookupError) as error:
+        raise DataError(f"{path}: cannot read the XML: {error}") from None
+    return builder.close()

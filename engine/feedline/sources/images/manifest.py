@@ -1,0 +1,154 @@
+"""`ManifestDataset`: a JSON object on each line, naming an image and its classes."""
+
+import logging
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from feedline import arguments
+from feedline.blocks.column import Array, Column, read_only
+from feedline.blocks.listed import Listed
+from feedline.errors import DataError
+from feedline.plan.readers import Table
+from feedline.sources.base import MappableDataset, SamplerArgument, choose_sampler
+from feedline.sources.files import Loaded
+from feedline.sources.images.annotations import parse_json, read_lines
+from feedline.sources.images.reader import ImageReader, check_class_indexing, columns_to_decode
+from feedline.sources.images.tables import FileTable, Paths, dense, number_classes
+
+# JPEG, PNG, GIF, BMP, WebP and TIFF.
+_SIGNATURE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|BM|RIFF....WEBP|II\*\0|MM\0\*", re.DOTALL)
+_SIGNATURE_BYTES = 12
+logger = logging.getLogger("feedline")
+
+
+class _Annotation(Struct, gc=False):
+    name: str
+
+
+class _Entry(Struct, gc=False):
+    source: str
+    usage: str
+    annotation: list[_Annotation] | None = None
+
+
+def _is_image(path: str) -> bool:
+    with open(path, "rb", buffering=0) as file:
+        return _SIGNATURE.match(file.read(_SIGNATURE_BYTES)) is not None
+
+
+def _label_columns(labels: Sequence[list[int]]) -> tuple[Column, Array]:
+    """The labels as they are delivered, and as a sampler takes them."""
+    if (width := max(map(len, labels))) == 1:
+        single = np.array([each[0] for each in labels], np.int32)
+        return dense(single), single
+    # A row with one label is a scalar, so the rows differ in rank.
+    rows = [read_only(np.array(each if each[1:] else each[0], np.int32)) for each in labels]
+    padded = [each + each[:1] * (width - len(each)) for each in labels]
+    return Listed(rows), np.array(padded, np.int32)
+
+
+class ManifestReader(ImageReader):
+    def __init__(self, path: str, usage: str, classes: dict[str, int] | None) -> None:
+        super().__init__("ManifestDataset", ("image", "label"))
+        self.path, self.usage, self.classes = path, usage, classes
+        self._folders = os.getcwd(), os.path.dirname(path)
+        self._entries: Loaded[dict[int, _Entry]] = Loaded()
+
+    def arguments(self) -> Any:
+        return [self.path, self.usage, self.classes]
+
+    def _table(self) -> Table:
+        entries = self._entries.get([self.path], self._parse)
+        paths = [self._locate(entry.source, line) for line, entry in entries.items()]
+        # The images' first bytes decide which entries are rows.
+        return self._loaded.get([self.path, *paths], lambda: self._load(entries, paths))
+
+    def _parse(self) -> dict[int, _Entry]:
+        """The entries of the chosen usage, by line number."""
+        entries, usages = {}, set()
+        for number, line in read_lines(self.path):
+            where = f"{self.path}, line {number}"
+            entry = parse_json(line, _Entry, where)
+            usages.add(usage := entry.usage.strip().lower())
+            if usage == self.usage:
+                if entry.annotation is None:
+                    raise DataError(f"{where}: the list `annotation` is missing")
+                entries[number] = entry
+        if not entries:
+            raise DataError(
+                f"no valid data in {self.path}: no line has the usage {self.usage!r}; "
+                f"it holds {sorted(usages)!s:.200}"
+            )
+        return entries
+
+    def _locate(self, source: str, line: int) -> str:
+        for folder in self._folders:
+            if os.path.isfile(path := os.path.join(folder, source)):
+                return path
+        tried = dict.fromkeys(os.path.join(folder, source) for folder in self._folders)
+        raise DataError(f"{self.path}, line {line}: there is no file {' or '.join(tried)}")
+
+    def _load(self, entries: dict[int, _Entry], paths: Sequence[str]) -> Table:
+        rows, left_out = [], []
+        for entry, path in zip(entries.values(), paths, strict=True):
+            names = [each.name for each in entry.annotation or ()]
+            if self.classes:
+                names = [name for name in names if name in self.classes]
+            if names and _is_image(path):
+                rows.append((path, names))
+            elif names:
+                left_out.append(path)
+        if left_out:
+            logger.warning(
+                "%s: left out %d files that are not images, such as %s",
+                *(self.path, len(left_out), left_out[0]),
+            )
+        if not rows:
+            raise DataError(
+                f"no valid data in {self.path}: no {self.usage!r} line has an image and a class"
+                + (f" among {list(self.classes)}" if self.classes else "")
+            )
+        seen = number_classes(name for _, names in rows for name in names)
+        classes = self.classes or seen
+        column, labels = _label_columns([[classes[name] for name in names] for _, names in rows])
+        return FileTable(
+            [Paths("", [[path for path, _ in rows]])],
+            [column],
+            other_files=[self.path, *left_out],
+            labels=labels,
+            classes=classes,
+            class_count=len(seen),
+        )
+
+
+class ManifestDataset(MappableDataset):
+    """Columns `image` and `label` (int32: a scalar for one class, a vector for several)."""
+
+    def __init__(
+        self,
+        dataset_file: arguments.PathArgument,
+        usage: str = "train",
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        sampler: SamplerArgument = None,
+        class_indexing: dict[str, int] | None = None,
+        decode: bool = False,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: object = None,
+        *,
+        pad_shards: bool = True,
+    ) -> None:
+        reader = ManifestReader(
+            arguments.file("dataset_file", dataset_file),
+            arguments.instance("usage", usage, str).lower(),
+            check_class_indexing(class_indexing),
+        )
+        chosen = choose_sampler(sampler, shuffle, num_samples, num_shards, shard_id, pad_shards)
+        super().__init__(reader, chosen, num_parallel_workers, cache, columns_to_decode(decode))

@@ -1,0 +1,211 @@
+"""`VOCDataset`: a list of ids, each with an image and either a mask or an XML file of boxes."""
+
+import logging
+import math
+import os
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from feedline import arguments
+from feedline.blocks.text import Text
+from feedline.errors import DataError
+from feedline.plan.readers import Table
+from feedline.sources.base import MappableDataset, SamplerArgument, choose_sampler
+from feedline.sources.files import Decrypt
+from feedline.sources.images.annotations import read_lines, read_xml
+from feedline.sources.images.reader import (
+    ImageReader,
+    check_class_indexing,
+    check_decrypt,
+    columns_to_decode,
+)
+from feedline.sources.images.tables import FileTable, Paths, Stored, grouped, number_classes
+
+_LIST_FOLDERS = {"Segmentation": "Segmentation", "Detection": "Main"}
+_FILE_COLUMNS = {"Segmentation": ("image", "target"), "Detection": ("image",)}
+_BOX_COLUMNS = ("bbox", "label", "difficult", "truncate")
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+# What labelling tools write for `difficult` and `truncated`.
+_FLAGS = {"0": 0, "1": 1, "": 0, "unspecified": 0, "false": 0, "true": 1}
+logger = logging.getLogger("feedline")
+
+
+class _Object(NamedTuple):
+    name: str
+    corners: list[float]
+    difficult: int
+    truncated: int
+
+    def has_area(self) -> bool:
+        left, top, right, bottom = self.corners
+        return 0 <= left < right and 0 <= top < bottom
+
+
+def _number(parent: Element, tag: str) -> float:
+    text = parent.findtext(tag, "").strip()
+    try:
+        if math.isfinite(value := float(text or 0)):
+            return value
+    except ValueError:
+        pass
+    raise ValueError(f"<{tag}> must be a number such as 12 or 12.5, not {text!r:.80}")
+
+
+def _flag(parent: Element, tag: str) -> int:
+    if (known := _FLAGS.get(parent.findtext(tag, "").strip().lower())) is not None:
+        return known
+    if not 0 <= (value := _number(parent, tag)) < 2**32:
+        raise ValueError(f"<{tag}> must be 0 or 1, not {value:g}")
+    return int(value)
+
+
+def _parse_object(element: Element) -> _Object:
+    name, box = element.findtext("name", "").strip(), element.find("bndbox")
+    if not name or box is None:
+        raise ValueError("an <object> needs a <name> and a <bndbox>")
+    corners = [_number(box, tag) for tag in _CORNERS]
+    return _Object(name, corners, _flag(element, "difficult"), _flag(element, "truncated"))
+
+
+def _read_objects(path: str) -> list[_Object]:
+    if not (elements := read_xml(path).findall("object")):
+        raise DataError(f"{path} has no <object>; remove its id from the list")
+    objects: list[_Object] = []
+    try:
+        for element in elements:
+            objects.append(_parse_object(element))
+    except ValueError as error:
+        raise DataError(f"{path}, object {len(objects) + 1}: {error}") from None
+    return objects
+
+
+def _usable(objects: list[_Object], classes: dict[str, int], path: str) -> list[_Object]:
+    wanted = [each for each in objects if each.name in classes]
+    if dropped := [each.corners for each in wanted if not each.has_area()]:
+        logger.warning(
+            "%s: dropped the boxes %s; a box needs 0 <= xmin < xmax and 0 <= ymin < ymax",
+            *(path, dropped),
+        )
+        return [each for each in wanted if each.has_area()]
+    return wanted
+
+
+def _box_columns(rows: Sequence[list[_Object]], classes: dict[str, int]) -> list[Stored]:
+    objects = [each for row in rows for each in row]
+    boxes = np.array([each.corners for each in objects], np.float32)
+    boxes[:, 2:] -= boxes[:, :2]
+    marks = np.array([(classes[o.name], o.difficult, o.truncated) for o in objects], np.uint32)
+    counts = np.array([len(row) for row in rows], np.int64)
+    return [grouped(values, counts) for values in (boxes, *np.hsplit(marks, 3))]
+
+
+class VOCReader(ImageReader):
+    def __init__(
+        self,
+        root: str,
+        task: str,
+        usage: str,
+        classes: dict[str, int] | None,
+        extra_metadata: bool,
+        decrypt: Decrypt | None,
+    ) -> None:
+        columns = (*_FILE_COLUMNS[task], *(_BOX_COLUMNS if task == "Detection" else ()))
+        super().__init__("VOCDataset", columns, extra_metadata)
+        self.root, self.task, self.classes, self.decrypt = root, task, classes, decrypt
+        self.id_list = arguments.file(
+            f"the list for usage={usage!r}:",
+            os.path.join(root, "ImageSets", _LIST_FOLDERS[task], f"{usage}.txt"),
+        )
+
+    def arguments(self) -> Any:
+        return [self.root, self.task, self.id_list, self.classes, self.extra_metadata, self.decrypt]
+
+    def _table(self) -> Table:
+        ids = [line for _, line in read_lines(self.id_list)]
+        if not ids:
+            raise DataError(f"no valid data in {self.id_list}: expected an image id on each line")
+        if self.task == "Segmentation":
+            masks = self._paths("SegmentationClass", ids, ".png")
+            return self._rows(ids, [masks], [], [], None)
+        folder = os.path.join(self.root, "Annotations")
+        files = [f"{folder}/{each}.xml" for each in ids]
+        try:
+            return self._loaded.get([self.id_list, *files], lambda: self._load_boxes(ids, files))
+        except FileNotFoundError as error:
+            raise DataError(
+                f"{error.filename} does not exist; each line of {self.id_list} "
+                "must be the id of an annotated image, and nothing else"
+            ) from error
+
+    def _load_boxes(self, ids: Sequence[str], files: Sequence[str]) -> Table:
+        found = [_read_objects(path) for path in files]
+        classes = self.classes or number_classes(each.name for row in found for each in row)
+        rows = [_usable(row, classes, path) for row, path in zip(found, files, strict=True)]
+        if not any(rows):
+            raise DataError(
+                f"no valid data in {self.id_list}: no image has a box "
+                f"of the classes {list(classes)!s:.200}"
+            )
+        columns = _box_columns(list(filter(None, rows)), classes)
+        return self._rows(list(compress(ids, rows)), [], columns, files, classes)
+
+    def _paths(self, folder: str, ids: Sequence[str], ending: str) -> Paths:
+        return Paths(os.path.join(self.root, folder), [[each + ending for each in ids]])
+
+    def _rows(
+        self,
+        ids: Sequence[str],
+        masks: Sequence[Paths],
+        columns: Sequence[Stored],
+        xml_files: Sequence[str],
+        classes: dict[str, int] | None,
+    ) -> Table:
+        return FileTable(
+            [self._paths("JPEGImages", ids, ".jpg"), *masks],
+            [*columns, Text.of_strings(ids)] if self.extra_metadata else columns,
+            other_files=[self.id_list, *xml_files],
+            decrypt=self.decrypt,
+            classes=classes,
+        )
+
+
+class VOCDataset(MappableDataset):
+    """Columns `image` and `target`, or `image`, `bbox`, `label`, `difficult` and `truncate`."""
+
+    def __init__(
+        self,
+        dataset_dir: arguments.PathArgument,
+        task: str = "Segmentation",
+        usage: str = "train",
+        class_indexing: dict[str, int] | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        decode: bool = False,
+        sampler: SamplerArgument = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: object = None,
+        extra_metadata: bool = False,
+        decrypt: Decrypt | None = None,
+        *,
+        pad_shards: bool = True,
+    ) -> None:
+        task = arguments.choice("task", task, _LIST_FOLDERS)
+        if task == "Segmentation" and class_indexing is not None:
+            raise ValueError("class_indexing applies only to task='Detection'")
+        reader = VOCReader(
+            arguments.directory("dataset_dir", dataset_dir),
+            task,
+            arguments.instance("usage", usage, str),
+            check_class_indexing(class_indexing, lowest=0),
+            extra_metadata,
+            check_decrypt(decrypt),
+        )
+        chosen = choose_sampler(sampler, shuffle, num_samples, num_shards, shard_id, pad_shards)
+        decoded = columns_to_decode(decode, _FILE_COLUMNS[task])
+        super().__init__(reader, chosen, num_parallel_workers, cache, decoded)
