@@ -21,9 +21,11 @@ from feedline.errors import (
     summary,
 )
 from feedline.execution.pace import Pace
+from feedline.execution.run import Run
 from feedline.execution.stage import Stage
 from feedline.execution.state import State, digest
 from feedline.execution.workers import start_run
+from feedline.operators.columns import Project
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import between
 
@@ -59,6 +61,13 @@ def _deliver(
     columns = [each.as_arrays() if isinstance(each, Listed) else each for each in block.columns]
     values, failure = Block(columns, block.failure).settle().row_values()
     return make_rows(names, zip(*values, strict=True)), failure
+
+
+def _without_metadata(plan: Node, run: Run) -> Node:
+    """Columns named `_meta-...` are delivered only once they have been renamed."""
+    names = plan.column_names(run)
+    shown = tuple(name for name in names if not name.startswith("_meta-"))
+    return Project(plan, shown) if 0 < len(shown) < len(names) else plan
 
 
 def as_pipeline_error(error: Exception) -> Exception:
@@ -155,10 +164,11 @@ class RowIterator(Generic[Row]):
     def _current_stage(self) -> Stage[tuple[list[Row], Exception | None]]:
         if self._stage is None:
             self._plan.check()
-            names = self._plan.column_names(self._run)
+            plan = self._plan if self._probing else _without_metadata(self._plan, self._run)
+            names = plan.column_names(self._run)
             self._identify()
             at = Pass.of_epoch(self._run, self._epoch, endless_once=self._probing)
-            parts = between(self._plan.parts(at), self._fetched)
+            parts = between(plan.parts(at), self._fetched)
             finish = partial(_deliver, self._make_rows, names)
             self._stage = Stage(self._run, parts, finish, self._pace)
         return self._stage
