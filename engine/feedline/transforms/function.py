@@ -1,7 +1,10 @@
 """Users' callables as transforms."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
+
+import numpy as np
 
 from feedline import arguments
 from feedline.draws import Cursor, Draws, current
@@ -18,6 +21,23 @@ def not_random(function: F) -> F:
     return function
 
 
+def _is_torchvision(function: Callable[..., Any]) -> bool:
+    if isinstance(function, functools.partial):
+        return _is_torchvision(function.func)
+    modules = (getattr(each, "__module__", None) for each in (function, *type(function).__mro__))
+    return any(str(module).startswith("torchvision.transforms") for module in modules)
+
+
+def _without_arrays(rows: Iterator[Values], step: str) -> Iterator[Values]:
+    """torchvision's v2 transforms would hand arrays back untouched, and say nothing."""
+    for values in rows:
+        masks = [each for each in values[1:] if isinstance(each, np.ndarray) and each.ndim > 1]
+        if masks or isinstance(values[0], np.ndarray):
+            advice = "wrap it in vision.from_torchvision(...), or give it PIL images"
+            raise StepFailure(step, TypeError(f"torchvision does not take NumPy images; {advice}"))
+        yield values
+
+
 class Function(RowTransform):
     calls_python = True
 
@@ -25,6 +45,7 @@ class Function(RowTransform):
         self.function = function
         self._name = name or name_of(function)
         self.random = getattr(function, "random", True) is not False
+        self._refuses_arrays = _is_torchvision(function)
 
     @property
     def name(self) -> str:
@@ -39,6 +60,8 @@ class Function(RowTransform):
 
     def stream(self, rows: Iterator[Values], draws: Draws) -> Iterator[Values]:
         function, cursor = self.function, Cursor(draws)
+        if self._refuses_arrays:
+            rows = _without_arrays(rows, self.name)
         for cursor.row, values in enumerate(rows):
             current.cursor = cursor
             try:

@@ -1,57 +1,177 @@
-"""Resizing."""
+"""Resizing, of a whole image or of a random part."""
 
-import enum
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from feedline import arguments
 from feedline.blocks.column import Array, Column
-from feedline.transforms.base import LibraryTransform, Values
-from feedline.vision.sizes import Size, height_and_width
+from feedline.transforms.base import Values
+from feedline.vision import checks, jpeg, opencv
+from feedline.vision.decode import Decode, check_pixels, file_bytes
+from feedline.vision.images import ImageTransform, Picture, cut, holds_pil, size_of
+from feedline.vision.modes import Inter
+
+PILLOW_FILTERS = {
+    Inter.NEAREST: "NEAREST",
+    Inter.ANTIALIAS: "LANCZOS",
+    Inter.BILINEAR: "BILINEAR",
+    Inter.BICUBIC: "BICUBIC",
+    Inter.AREA: "BOX",
+    Inter.PILCUBIC: "BICUBIC",
+}
+_PILLOW_ONLY = (Inter.ANTIALIAS, Inter.PILCUBIC)
 
 
-class Inter(enum.Enum):
-    """Resampling filters, by OpenCV's names for them."""
+def resize(image: Picture, size: tuple[int, int], interpolation: Inter) -> Picture:
+    if not isinstance(image, np.ndarray):
+        from PIL import Image
 
-    NEAREST = "INTER_NEAREST"
-    BILINEAR = LINEAR = "INTER_LINEAR"
-    BICUBIC = CUBIC = "INTER_CUBIC"
-    AREA = "INTER_AREA"
+        return image.resize(size[::-1], Image.Resampling[PILLOW_FILTERS[interpolation]])
+    if image.shape[:2] == size:
+        return image
+    if interpolation in _PILLOW_ONLY:
+        return _resize_by_pillow(image, size, interpolation)
+    import cv2
+
+    flag = getattr(cv2, opencv.FILTERS[interpolation])
+    return opencv.call(cv2.resize, image, size[::-1], interpolation=flag)
 
 
-class Resize(LibraryTransform):
+def _resize_by_pillow(image: Array, size: tuple[int, int], interpolation: Inter) -> Array:
+    from PIL import Image
+
+    exact = image.dtype == np.uint8
+    if image.ndim == 3 and not (exact and image.shape[2] == 3):
+        planes = np.moveaxis(image, 2, 0)
+        return np.dstack([_resize_by_pillow(plane, size, interpolation) for plane in planes])
+    source = Image.fromarray(image if exact else image.astype(np.float32))
+    resized = np.asarray(resize(source, size, interpolation))
+    return resized if exact else opencv.rounded_to(resized, image.dtype)
+
+
+class Resize(ImageTransform):
     """Resize to (height, width), or so that the short side is `size`."""
 
-    def __init__(self, size: Size, interpolation: Inter = Inter.BILINEAR) -> None:
-        checked = height_and_width("size", size)
+    def __init__(self, size: checks.Size, interpolation: Inter = Inter.BILINEAR) -> None:
+        checked = checks.height_and_width("size", size)
         self.size: int | tuple[int, int] = checked if isinstance(size, Sequence) else checked[0]
         self.interpolation = arguments.instance("interpolation", interpolation, Inter)
 
-    def _target(self, height: int, width: int) -> tuple[int, int]:
+    def _target(self, height: int, width: int, pil: bool = False) -> tuple[int, int]:
         if isinstance(self.size, tuple):
             return self.size
-        ratio = np.float32(max(height, width)) / np.float32(min(height, width))
-        long = int(ratio * np.float32(self.size))
-        return (self.size, long) if height < width else (long, self.size)
+        # Each of MindSpore's two ways to round can give a pixel less than the other.
+        if pil:
+            long = self.size / (width / height) if width < height else self.size * (width / height)
+        else:
+            ratio = np.float32(max(height, width)) / np.float32(min(height, width))
+            long = float(ratio * np.float32(self.size))
+        return (self.size, int(long)) if height < width else (int(long), self.size)
 
     def changes_nothing(self, columns: Sequence[Column]) -> bool:
+        if any(map(holds_pil, columns)):
+            return False
         shapes = [column.row_type(0).shape for column in columns]
         return all(
-            len(shape) in (2, 3) and all(shape) and self._target(*shape[:2]) == shape[:2]
+            len(shape) in (2, 3) and all(shape) and self._target(shape[0], shape[1]) == shape[:2]
             for shape in shapes
         ) and all(column.is_uniform() for column in columns)
 
+    def apply_image(self, image: Picture, uniform: Sequence[float]) -> Picture:
+        size = self._target(*size_of(image), pil=not isinstance(image, np.ndarray))
+        return resize(image, size, self.interpolation)
+
+
+class RandomResizedCrop(ImageTransform):
+    """Cut out a box of random area (`scale`) and width over height (`ratio`), and resize it."""
+
+    random = True
+
+    def __init__(
+        self,
+        size: checks.Size,
+        scale: Sequence[float] = (0.08, 1.0),
+        ratio: Sequence[float] = (3 / 4, 4 / 3),
+        interpolation: Inter = Inter.BILINEAR,
+        max_attempts: int = 10,
+    ) -> None:
+        self.size = checks.height_and_width("size", size)
+        self.scale = checks.interval("scale", scale, 0)
+        checks.positive("the largest scale", self.scale[1])
+        self.ratio = checks.positive_interval("ratio", ratio)
+        self.interpolation = arguments.instance("interpolation", interpolation, Inter)
+        self.max_attempts = checks.attempts(max_attempts)
+
+    @property
+    def draw_count(self) -> int:  # type: ignore[override]
+        return 2 + 2 * self.max_attempts
+
+    def box(self, height: int, width: int, uniform: Sequence[float]) -> tuple[int, int, int, int]:
+        """The top, left, height and width that these draws choose."""
+        narrowest, widest = self.ratio
+        for at in range(2, len(uniform), 2):
+            area = height * width * checks.between(self.scale, uniform[at])
+            ratio = narrowest * (widest / narrowest) ** uniform[at + 1]
+            across = round(math.sqrt(area * ratio))
+            down = round(across / ratio)
+            if 0 < down <= height and 0 < across <= width:
+                top, left = uniform[0] * (height - down + 1), uniform[1] * (width - across + 1)
+                return int(top), int(left), down, across
+        down = min(height, max(1, round(width / narrowest)))
+        across = min(width, max(1, round(height * widest)))
+        return (height - down) // 2, (width - across) // 2, down, across
+
+    def apply_image(self, image: Picture, uniform: Sequence[float]) -> Picture:
+        part = cut(image, *self.box(*size_of(image), uniform))
+        return resize(part, self.size, self.interpolation)
+
+
+class RandomCropDecodeResize(RandomResizedCrop):
+    """`Decode` then `RandomResizedCrop`, pixel for pixel, but a JPEG is read only down to the box.
+
+    `reduced_scale` decodes a JPEG at 1/2, 1/4 or 1/8 where the box is then still as large as
+    `size`. That is faster, and changes pixels.
+    """
+
+    _decoder = Decode()
+
+    def __init__(
+        self,
+        size: checks.Size,
+        scale: Sequence[float] = (0.08, 1.0),
+        ratio: Sequence[float] = (3 / 4, 4 / 3),
+        interpolation: Inter = Inter.BILINEAR,
+        max_attempts: int = 10,
+        *,
+        reduced_scale: bool = False,
+    ) -> None:
+        super().__init__(size, scale, ratio, interpolation, max_attempts)
+        self.reduced_scale = arguments.flag("reduced_scale", reduced_scale)
+
+    @property
+    def kind(self) -> str:
+        """Under one seed, both ways to write this step choose the same boxes."""
+        return RandomResizedCrop.__name__
+
+    def intake(self, column: Column) -> Column:
+        return self._decoder.intake(column)
+
     def apply_row(self, values: Values, uniform: Sequence[float]) -> Values:
-        return tuple(map(self._resize, values))
+        return tuple([self._apply_file(file_bytes(value), uniform) for value in values])
 
-    def _resize(self, image: Array) -> Array:
-        import cv2
+    def _apply_file(self, data: memoryview, uniform: Sequence[float]) -> Picture:
+        if header := jpeg.header_of(data):
+            check_pixels(header.height, header.width, self._decoder.max_pixels)
+            box = top, _, height, width = self.box(header.height, header.width, uniform)
+            shrink = self._shrink(height, width) if self.reduced_scale else 1
+            if (pixels := jpeg.decode_top(data, header, top + height, shrink)) is not None:
+                part = cut(pixels, *[each // shrink for each in box])
+                return resize(part, self.size, self.interpolation)
+        return self.apply_image(self._decoder.decode(data), uniform)
 
-        if image.ndim not in (2, 3):
-            raise ValueError(f"expected an image, got shape {image.shape}; is Decode missing?")
-        height, width = self._target(*image.shape[:2])
-        resized = cv2.resize(
-            image, (width, height), interpolation=getattr(cv2, self.interpolation.value)
-        )
-        return resized.reshape(height, width, *image.shape[2:])
+    def _shrink(self, height: int, width: int) -> int:
+        # The decoder is told a size, and below 8 pixels a size may fit several scales.
+        spare = min(height // max(self.size[0], 8), width // max(self.size[1], 8))
+        return next((factor for factor in (8, 4, 2) if factor <= spare), 1)

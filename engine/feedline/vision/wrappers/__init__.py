@@ -1,0 +1,1 @@
+"""Other libraries' image transforms as steps of a pipeline."""
