@@ -23,6 +23,7 @@ import numpy as np
 import xxhash
 
 from feedline.caching.errors import NotCacheableError
+from feedline.caching.items import tensor_bytes
 from feedline.caching.stamps import module_file, stamp_files, stamp_module
 
 _TUPLE = msgpack.ExtType(0, b"")
@@ -153,7 +154,8 @@ class _Walk:
             case types.CodeType():
                 counts = value.co_argcount, value.co_posonlyargcount, value.co_kwonlyargcount
                 names = value.co_names, value.co_varnames, value.co_freevars
-                return [value.co_code, value.co_exceptiontable, value.co_consts, counts, names]
+                body = value.co_code, value.co_exceptiontable, value.co_consts
+                return [body, value.co_flags, counts, names]
             case types.MethodType():
                 return [value.__func__, value.__self__]
             case types.ModuleType() if _is_library(value.__name__):
@@ -181,8 +183,7 @@ class _Walk:
             case int() if type(value) is int:
                 return hex(value)
             case _ if torch and isinstance(value, torch.Tensor):
-                flat = value.detach().cpu().contiguous().reshape(-1).view(torch.uint8)
-                return [type(value), str(value.dtype), list(value.shape), flat.numpy()]
+                return [type(value), str(value.dtype), list(value.shape), tensor_bytes(value)]
             case _ if type(value).__module__.startswith("numba.") and hasattr(value, "py_func"):
                 return [type(value), value.py_func]
         return _reduced(value)

@@ -49,6 +49,16 @@ def item_bytes(rows: RowArray) -> list[memoryview]:
     return [data[start:] for start in rows.starts.tolist()]
 
 
+def tensor_bytes(tensor: Any) -> Array:
+    """A tensor's values in C order, even of a dtype that NumPy lacks."""
+    import torch
+
+    # NumPy makes the copy: PyTorch would wake its thread pool, which costs far more.
+    plain = tensor.detach().cpu().as_subclass(torch.Tensor)
+    flat: Array = plain.unsqueeze(-1).view(torch.uint8).numpy().ravel()
+    return flat
+
+
 def _find_class(module: str, name: str) -> Any:
     """A class that is loaded already: reading a cache imports nothing."""
     try:
@@ -96,8 +106,7 @@ class _Encoder:
             span = self._attach(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
             return _Kind.ARRAY, [value.dtype.str, list(value.shape), *span]
         if torch and isinstance(value, torch.Tensor) and value.is_cpu and not value.is_sparse:
-            plain = value.detach().as_subclass(torch.Tensor).contiguous()
-            span = self._attach(plain.reshape(-1).view(torch.uint8).numpy())
+            span = self._attach(tensor_bytes(value))
             dtype = str(value.dtype).removeprefix("torch.")
             subclass = None if type(value) is torch.Tensor else _class_name(type(value))
             return _Kind.TENSOR, [dtype, list(value.shape), *span, subclass, vars(value)]

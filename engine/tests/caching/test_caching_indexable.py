@@ -13,6 +13,7 @@ from cache_support import child
 from PIL import Image
 
 import feedline as ds
+from feedline.caching.fingerprint import fingerprint
 
 Pair = collections.namedtuple("Pair", "left right")
 Colour = enum.Enum("Colour", "RED GREEN")
@@ -135,6 +136,8 @@ def test_tensors_keep_their_dtype_and_shape():
     ]
     for found, item in zip(read_twice(items), items, strict=True):
         torch.testing.assert_close(found, item, rtol=0, atol=0)
+    assert fingerprint(items[0], "") == fingerprint(items[0].contiguous(), "")
+    assert fingerprint(items[0], "") != fingerprint(items[0] + 1, "")
 
 
 LOADER = """
