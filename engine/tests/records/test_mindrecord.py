@@ -183,6 +183,7 @@ def test_a_rewritten_file_is_read_afresh_and_one_cut_mid_run_is_an_error(parts):
         next(epochs)
 
 
+@pytest.mark.filterwarnings("ignore:overflow encountered in cast")
 def test_mutated_files_give_rows_or_a_data_error(tmp_path):
     path = write_mindrecord(tmp_path / "a", ALL_TYPES, ROWS[:4])
     content, draw, refused = path.read_bytes(), random.Random(0), 0
