@@ -21,6 +21,10 @@ class TransformError(PipelineError):
     """A transform or a user's function failed. The original exception is `__cause__`."""
 
 
+class WorkerError(PipelineError):
+    """A worker process died, or a function or row could not be passed to or from it."""
+
+
 class ArgumentConflictError(RuntimeError):
     """Arguments that are each valid cannot be used together."""
 

@@ -179,7 +179,7 @@ class RowIterator(Generic[Row]):
         self._stage, self._fetched = None, 0
         self._epoch += 1
         if self._epoch == self._end_epoch:
-            self._end_reported = True
+            self._end_reported = self._run.finished = True
             self._close()
 
     def _identify(self) -> str:

@@ -40,6 +40,8 @@ class Run:
         self.skipped: list[str] = []
         self.skipped_count = 0
         self.stopped = False
+        # True once the last epoch was read to its end, so that the next iterator may follow soon.
+        self.finished = False
         self.pid = os.getpid()
         self.began = time.time_ns()
         self._pool: pool.BufferPool | None = pool.retain()

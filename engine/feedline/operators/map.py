@@ -10,6 +10,7 @@ import numpy as np
 from feedline.blocks.block import Block, join
 from feedline.blocks.column import Index, Picks
 from feedline.draws import Draws
+from feedline.execution.processes.step import Processes
 from feedline.execution.run import Run
 from feedline.execution.stage import held
 from feedline.execution.workers import take_turn
@@ -34,7 +35,11 @@ class Map(Node):
         self.input_columns, self.output_columns = input_columns, output_columns
         self.workers = workers
         self.calls_python = any(step.calls_python for step in self.chain.steps)
-        self.in_processes = in_processes and self.calls_python
+        self.processes: Processes | None = None
+        if in_processes and self.calls_python:
+            steps = [step for step in self.chain.steps if step.calls_python]
+            names = ", ".join(each.name for each in self.chain.transforms if each.calls_python)
+            self.processes = Processes(f"map of {names}", steps, workers)
 
     def arguments(self, run: Run) -> Any:
         transforms = [each.identity() for each in self.chain.transforms]
@@ -90,6 +95,8 @@ class Mapped(Derived):
     def run_step(self, step: Step, block: Block, draws: Draws) -> Block:
         if not step.calls_python:
             return step.run(block, draws)
+        if self.node.processes:
+            return self.node.processes.run(step, block, draws, self.at)
         with take_turn(self.node, self.at.run):
             return step.run(block, draws)
 
@@ -122,7 +129,7 @@ class SkippingMap(Map):
 
 class _Surviving(Mapped):
     def transform(self, inputs: Block, picks: Index) -> tuple[Block, Picks]:
-        block, kept = inputs, np.arange(len(inputs))
+        block, kept, failure = inputs, np.arange(len(inputs)), None
         for step in self.node.chain.steps:
             draws, pieces, start = self.draws(picks[kept]), [], 0
             survives = np.ones(len(kept), bool)
@@ -135,5 +142,9 @@ class _Surviving(Mapped):
                     self.at.run.record_skip(str(self.explain(done.failure, picks[kept[start]])))
                     survives[start] = False
                     start += 1
+                elif done.failure:
+                    # A worker process failed, which is no fault of the row.
+                    failure, survives[start:] = done.failure, False
+                    break
             block, kept = join(pieces), kept[survives]
-        return block, kept
+        return block.or_failure(failure), kept

@@ -8,6 +8,7 @@ import numpy as np
 
 from feedline import arguments
 from feedline.draws import Cursor, Draws, current
+from feedline.execution.processes.seeding import seeded
 from feedline.plan.describe import name_of
 from feedline.transforms.base import RowTransform, StepFailure, Transform, Values
 
@@ -62,7 +63,7 @@ class Function(RowTransform):
         function, cursor = self.function, Cursor(draws)
         if self._refuses_arrays:
             rows = _without_arrays(rows, self.name)
-        for cursor.row, values in enumerate(rows):
+        for cursor.row, values in enumerate(seeded(rows, draws)):
             current.cursor = cursor
             try:
                 result = function(*values)

@@ -11,6 +11,8 @@ import numpy as np
 from feedline.blocks.block import Block
 from feedline.blocks.column import Dense, Index
 from feedline.draws import Cursor, Draws, current
+from feedline.execution.processes.seeding import seeded
+from feedline.execution.processes.step import Processes
 from feedline.execution.run import Run
 from feedline.plan.describe import name_of
 from feedline.plan.node import Pass
@@ -61,7 +63,7 @@ class Lookup:
                 rows.extend(map(as_row, items))
             else:
                 current.cursor = cursor = Cursor(draws)
-                for cursor.row, number in enumerate(numbers):
+                for cursor.row, number in enumerate(seeded(numbers, draws)):
                     rows.append(as_row(source[number]))
         except Exception as error:
             failure = error
@@ -89,6 +91,10 @@ class ItemReader(IndexedReader):
     def __init__(self, source: Any, columns: Columns, workers: int, in_processes: bool) -> None:
         self.source, self.columns = source, columns
         self.turns = Turns(workers)
+        # Processes seed the global generators for each row, so they make one call for each.
+        self.lookup = Lookup(source, columns, not in_processes and _reads_many_at_once(source))
+        step = f"{NAME} of {name_of(source)}"
+        self.processes = Processes(step, [self.lookup], workers) if in_processes else None
 
     def column_names(self, run: Run) -> tuple[str, ...]:
         return self.columns.names
@@ -104,7 +110,6 @@ class _Items(Table):
     def __init__(self, reader: ItemReader, run: Run) -> None:
         super().__init__(len(reader.source))
         self._reader, self._run = reader, run
-        self._lookup = Lookup(reader.source, reader.columns, _reads_many_at_once(reader.source))
 
     def in_order(self, order: Index, at: Pass, draws: Callable[[Index], Draws]) -> Rows:
         return _Drawn(self, order, at, draws)
@@ -118,9 +123,13 @@ class _Items(Table):
 
     def read(self, numbers: Index, at: Pass, draws: Draws) -> Block:
         request, draws = Block([Dense(numbers)]), draws.named("source")
-        with self._reader.turns:
-            at.run.check_running()
-            block = self._lookup.run(request, draws)
+        reader = self._reader
+        if reader.processes:
+            block = reader.processes.run(reader.lookup, request, draws, at)
+        else:
+            with reader.turns:
+                at.run.check_running()
+                block = reader.lookup.run(request, draws)
         if isinstance(block.failure, StepFailure):
             where = self.describe(int(numbers[len(block)]))
             return Block(block.columns, block.failure.explain(where))

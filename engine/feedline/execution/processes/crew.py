@@ -1,0 +1,150 @@
+"""The worker processes that one iterator uses for one step."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import cloudpickle
+
+from feedline.blocks.block import Block
+from feedline.draws import Draws
+from feedline.errors import WorkerError, summary
+from feedline.execution.processes.cargo import pack_rows
+from feedline.execution.processes.child import Work
+from feedline.execution.processes.link import Parcel, pack, unpack
+from feedline.execution.processes.worker import Worker, WorkerDied, dismiss, surroundings
+from feedline.execution.run import Run
+from feedline.transforms.base import StepFailure
+
+_ON_THREADS = "or pass python_multiprocessing=False"
+# cloudpickle's list of modules to copy is global.
+_pickling = threading.Lock()
+
+
+def drained(workers: list[Worker]) -> Iterator[Worker]:
+    """Take workers from a list that other threads take from too."""
+    with suppress(IndexError):
+        while True:
+            yield workers.pop()
+
+
+class Crew:
+    """Workers start as threads ask for them, and so in parallel and only if they are needed."""
+
+    def __init__(
+        self, step: str, works: Sequence[Work], size: int, reserve: list[Worker], run: Run
+    ) -> None:
+        self._step, self._works, self._reserve, self._run = step, works, reserve, run
+        self._turns = threading.Semaphore(size)
+        self._idle: list[Worker] = []
+        self._packed: tuple[int, Parcel] | None = None
+        # Modules that workers cannot import, as when a test runner loaded them by path.
+        self._copied_modules: set[str] = set()
+        self._token = object()
+        run.on_close(self._close)
+
+    def run(self, work: Work, block: Block, draws: Draws, epoch: int) -> Block:
+        """`work.run(block, draws)`. A failure that is not the work's own is a WorkerError."""
+        rows, unfit = pack_rows(block)
+        try:
+            with self._borrowed() as worker:
+                self._load(worker, epoch)
+                note, parcel = worker.ask(("run", self._works.index(work), draws), rows)
+        except WorkerDied as death:
+            self._run.check_running()
+            text = (
+                f"a worker process {death}. Look for a crash or an exit in the function, or a "
+                "lack of memory"
+            )
+            return Block(failure=WorkerError(f"{self._step}: {text}"))
+        except WorkerError as error:
+            return Block(failure=error)
+        done: Block = unpack(parcel)
+        if note:
+            transform, raised = note
+            if transform:
+                return done.or_failure(StepFailure(transform, raised.rebuild()))
+            unfit = raised.rebuild()
+        return done.or_failure(unfit and self._error("a row cannot be pickled", unfit))
+
+    def _error(self, what: str, cause: Exception) -> WorkerError:
+        error = WorkerError(f"{self._step}: {what} ({summary(cause)}). Mend that, {_ON_THREADS}")
+        error.__cause__ = cause
+        return error
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[Worker]:
+        with self._turns:
+            self._run.check_running()
+            worker = next(drained(self._idle), None) or self._from_reserve() or Worker()
+            withdraw, sound = self._run.on_stop(worker.kill), False
+            try:
+                yield worker
+                sound = True
+            finally:
+                withdraw()
+                if not sound or self._run.stopped:
+                    dismiss([worker])
+                else:
+                    self._idle.append(worker)
+                    if self._run.stopped:
+                        self._close()
+
+    def _from_reserve(self) -> Worker | None:
+        if not self._run.probing:
+            for worker in drained(self._reserve):
+                if worker.alive and worker.surroundings == surroundings():
+                    return worker
+                dismiss([worker])
+        return None
+
+    def _load(self, worker: Worker, epoch: int) -> None:
+        """Each epoch sends the functions as they are by then, which is how threads see them."""
+        while worker.loaded != (self._token, epoch):
+            copied = set(self._copied_modules)
+            raised, _ = worker.ask(("load", sys.argv), self._functions(epoch))
+            if not raised:
+                worker.loaded = self._token, epoch
+                return
+            error = raised.rebuild()
+            missing = error.name if isinstance(error, ModuleNotFoundError) else None
+            if missing not in sys.modules or missing in copied:
+                raise self._error("a worker process cannot load the function", error)
+            with _pickling:
+                self._copied_modules.add(missing)
+                self._packed = None
+
+    def _functions(self, epoch: int) -> Parcel:
+        with _pickling:
+            if self._packed is None or self._packed[0] != epoch:
+                try:
+                    self._packed = epoch, pack(self._works, self._dumps)
+                except Exception as error:
+                    what = "the function, or something that it refers to, cannot be pickled"
+                    raise self._error(what, error) from error
+            return self._packed[1]
+
+    def _dumps(self, value: object, **options: Any) -> bytes:
+        names = self._copied_modules - cloudpickle.list_registry_pickle_by_value()
+        for name in names:
+            cloudpickle.register_pickle_by_value(sys.modules[name])
+        try:
+            return bytes(cloudpickle.dumps(value, **options))
+        finally:
+            for name in names:
+                cloudpickle.unregister_pickle_by_value(sys.modules[name])
+
+    def _close(self) -> None:
+        self._packed = None
+        if self._run.finished and not self._run.probing:
+            self._reserve.extend(drained(self._idle))
+        else:
+            dismiss(drained(self._idle))
+
+
+def dismiss_all(reserve: list[Worker]) -> None:
+    dismiss(drained(reserve))

@@ -1,0 +1,30 @@
+"""Seeds the global generators for each row, where a process has one row under way at a time."""
+
+import random
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from feedline.draws import Draws
+
+T = TypeVar("T")
+
+in_worker = False
+
+
+def seeded(rows: Iterable[T], draws: Draws) -> Iterable[T]:
+    """The same rows. In a worker process, the generators are seeded as each is taken."""
+    return _seeding(rows, draws) if in_worker else rows
+
+
+def _seeding(rows: Iterable[T], draws: Draws) -> Iterator[T]:
+    seeds = draws.named("global generators").bits(1)[:, 0].tolist()
+    for row, seed in zip(rows, seeds, strict=False):
+        random.seed(seed)
+        # PyTorch uses the low half, and with the same half would give NumPy's very bits.
+        np.random.seed(seed >> 32)
+        if torch := sys.modules.get("torch"):
+            torch.default_generator.manual_seed(seed)
+        yield row
