@@ -25,7 +25,7 @@ class Table(Rows):
         return ()
 
     def labels(self, column: str) -> Index | None:
-        """Each row's class, where that is known without reading the rows."""
+        """Each row's class, or a line of classes, where that is known without reading the rows."""
         return None
 
     def class_indexing(self) -> dict[str, Any]:

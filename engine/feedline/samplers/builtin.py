@@ -197,8 +197,13 @@ class PKSampler(BuiltinSampler):
                 f"PKSampler needs a source with one class a row in column {self.class_column!r}"
             )
         rows = permutation(population.key, len(labels)) if self.shuffle else np.arange(len(labels))
-        rows = rows[np.argsort(labels[rows], kind="stable")]
-        _, starts, counts = np.unique(labels[rows], return_index=True, return_counts=True)
+        # A row with several classes counts once in each.
+        labels = np.sort(np.column_stack([labels[rows]]), axis=1)
+        distinct = np.diff(labels, prepend=labels[:, :1].astype(np.int64) - 1) != 0
+        rows, labels = rows.repeat(distinct.sum(axis=1)), labels[distinct]
+        by_label = np.argsort(labels, kind="stable")
+        rows = rows[by_label]
+        _, starts, counts = np.unique(labels[by_label], return_index=True, return_counts=True)
         by_class = rows[starts[:, None] + np.arange(self.num_val) % counts[:, None]]
         if self.shuffle:
             by_class = by_class[permutation(derive(population.key, "classes"), len(starts))]
