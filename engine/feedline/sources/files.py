@@ -18,7 +18,9 @@ Decrypt = Callable[[str], bytes]
 
 
 def sorted_bytewise(names: Iterable[str]) -> list[str]:
-    return sorted(names, key=os.fsencode)
+    listed = list(names)
+    # Encoding costs more than sorting, and cannot change the order of ASCII.
+    return sorted(listed, key=None if "".join(listed).isascii() else os.fsencode)
 
 
 def match_files(name: str, patterns: Patterns) -> list[str]:
