@@ -20,8 +20,10 @@ from feedline.sources.images.annotations import parse_json, read_lines
 from feedline.sources.images.reader import ImageReader, check_class_indexing, columns_to_decode
 from feedline.sources.images.tables import FileTable, Paths, dense, number_classes
 
-# JPEG, PNG, GIF, BMP, WebP and TIFF.
-_SIGNATURE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|BM|RIFF....WEBP|II\*\0|MM\0\*", re.DOTALL)
+# JPEG, PNG, GIF, BMP, WebP, TIFF and PPM.
+_SIGNATURE = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|GIF8|BM|RIFF....WEBP|II\*\0|MM\0\*|P[1-6]\s", re.DOTALL
+)
 _SIGNATURE_BYTES = 12
 logger = logging.getLogger("feedline")
 
