@@ -1,7 +1,9 @@
 """From the values that Python code returns to columns."""
 
+import itertools
+import operator
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,10 @@ from feedline.blocks.text import Text
 
 _NUMPY_SCALARS = frozenset(np.dtype(code).type for code in "?bhilqBHILQefdFD")
 _IMMUTABLE = _NUMPY_SCALARS | {bool, float, complex, str, bytes}
-_INT64 = range(-(2**63), 2**63)
+_NUMBERS = frozenset(map(np.dtype, _NUMPY_SCALARS))
+# Up to this size, copying rows into one array costs less than handling each of them again.
+_SMALL_ROW_BYTES = 2048
+_dtype_and_shape = operator.attrgetter("dtype", "shape")
 
 
 def is_pil_image(value: object) -> bool:
@@ -25,9 +30,9 @@ def is_pil_image(value: object) -> bool:
 def capture(value: Any) -> Any:
     """A value that a column can hold, copied, since its maker may reuse or share its memory."""
     kind = type(value)
-    if kind is np.ndarray and value.dtype.kind in "biufcSU" and value.dtype.isnative:
+    if kind is np.ndarray and value.dtype in _NUMBERS:
         return value.copy()
-    if kind in _IMMUTABLE or (kind is int and value in _INT64):
+    if kind in _IMMUTABLE or (kind is int and value.bit_length() < 64):
         return value
     if isinstance(value, SparseTensor) or is_pil_image(value):
         return value.copy()
@@ -74,19 +79,49 @@ def column_of_values(values: Sequence[Any]) -> Column:
         strings = [string for row in values for string in row.ravel().tolist()]
         shapes = np.array([row.shape for row in values], np.int64)
         return Text.of_strings(strings, shapes, first.dtype.kind == "S")
+    alike = operator.countOf(map(_dtype_and_shape, values), _dtype_and_shape(first))
+    if alike == len(values) and first.nbytes <= _SMALL_ROW_BYTES:
+        return Dense(np.array(values))
     return Listed(list(values))
+
+
+def _block_of_values(values: Sequence[Any], width: int) -> Block:
+    """Captured values, row after row, up to the first row that no column can hold."""
+    columns, failure = longest_prefix(
+        lambda count: [column_of_values(values[at : count * width : width]) for at in range(width)],
+        len(values) // max(width, 1),
+    )
+    return Block(columns or (), failure)
+
+
+def _misfit(row: Sequence[Any], width: int) -> ValueError:
+    return ValueError(f"got {len(row)} values, after {width} in earlier rows")
 
 
 def block_of_rows(rows: Sequence[tuple[Any, ...]]) -> Block:
     """A block of captured values, up to the first row that does not fit those before it."""
+    width = len(rows[0]) if rows else 0
     if len(set(map(len, rows))) > 1:
-        odd = next(at for at, row in enumerate(rows) if len(row) != len(rows[0]))
-        misfit = ValueError(f"got {len(rows[odd])} values, after {len(rows[0])} in earlier rows")
-        return block_of_rows(rows[:odd]).or_failure(misfit)
-    columns, failure = longest_prefix(
-        lambda count: list(map(column_of_values, zip(*rows[:count], strict=True))), len(rows)
-    )
-    return Block(columns or (), failure)
+        odd = next(at for at, row in enumerate(rows) if len(row) != width)
+        return block_of_rows(rows[:odd]).or_failure(_misfit(rows[odd], width))
+    return _block_of_values(list(itertools.chain.from_iterable(rows)), width)
+
+
+def capture_rows(rows: Iterable[tuple[Any, ...]]) -> Block:
+    """`block_of_rows`, capturing each row before the next is made. An exception ends the block."""
+    values: list[Any] = []
+    width, failure = 0, None
+    try:
+        for row in rows:
+            if len(row) != width:
+                if width:
+                    raise _misfit(row, width)
+                width = len(row)
+            for value in row:
+                values.append(capture(value))
+    except Exception as error:
+        failure = error
+    return _block_of_values(values, width).or_failure(failure)
 
 
 def column_of_array(array: Array) -> Column:

@@ -12,7 +12,7 @@ from typing import Any
 
 from feedline.blocks.block import Block, apply_to_prefix, join
 from feedline.blocks.column import Column
-from feedline.blocks.convert import as_array, block_of_rows, capture, column_of_values
+from feedline.blocks.convert import as_array, block_of_rows, capture, capture_rows, column_of_values
 from feedline.draws import Draws, current
 from feedline.errors import TransformError, summary
 from feedline.plan.describe import plain
@@ -169,27 +169,34 @@ def _run_rows(steps: Sequence[tuple[RowTransform, Draws]], block: Block) -> Bloc
     for (transform, draws), follower in itertools.zip_longest(steps, followers):
         rows = transform.stream(rows, draws)
         # Users' functions hand each other any object; everything else takes arrays.
-        if transform.calls_python and not (follower and follower.calls_python):
-            rows = _captured(rows, transform.name, as_arrays=follower is not None)
-    results: list[Values] = []
-    outer_cursor = current.cursor
+        if transform.calls_python and follower and not follower.calls_python:
+            rows = _as_arrays(rows, transform.name)
+    last, outer_cursor = steps[-1][0], current.cursor
     try:
         with ExitStack() as scopes:
             for transform, _ in steps:
                 scopes.enter_context(transform.scope())
-            results.extend(rows)
-    except StepFailure as error:
-        failure = error
+            done = capture_rows(rows) if last.calls_python else _collected(rows)
     finally:
         current.cursor = outer_cursor
-    return block_of_rows(results).or_failure(failure)
+    if done.failure and not isinstance(done.failure, StepFailure):
+        return Block(done.columns, StepFailure(last.name, done.failure))
+    return done.or_failure(failure)
 
 
-def _captured(rows: Iterator[Values], step: str, as_arrays: bool) -> Iterator[Values]:
+def _collected(rows: Iterator[Values]) -> Block:
+    results: list[Values] = []
+    try:
+        results.extend(rows)
+    except StepFailure as failure:
+        return block_of_rows(results).or_failure(failure)
+    return block_of_rows(results)
+
+
+def _as_arrays(rows: Iterator[Values], step: str) -> Iterator[Values]:
     for values in rows:
         try:
-            result = (capture(values[0]),) if len(values) == 1 else tuple(map(capture, values))
-            result = tuple(map(as_array, result)) if as_arrays else result
+            result = tuple(as_array(capture(value)) for value in values)
         except Exception as error:
             raise StepFailure(step, error) from error
         yield result

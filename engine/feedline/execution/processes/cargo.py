@@ -1,10 +1,14 @@
-"""Blocks and exceptions in the form in which they cross to another process."""
+"""Blocks, functions and exceptions in the form in which they cross to another process."""
 
 from __future__ import annotations
 
+import marshal
+import sys
 import traceback
-from contextlib import suppress
+from collections.abc import Set
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from types import CodeType
 
 import cloudpickle
 import numpy as np
@@ -34,6 +38,23 @@ def pack_rows(block: Block) -> tuple[Parcel, Exception | None]:
     rows = Block(list(map(_gathered, block.settle().columns)))
     parcel, failure = longest_prefix(lambda count: pack(rows.head(count)), len(rows))
     return parcel or pack(Block()), failure
+
+
+class _FunctionPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: object) -> object:
+        # cloudpickle would drop the code's file name, which a traceback needs.
+        if isinstance(value, CodeType):
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
+
+
+def pack_functions(functions: object, copied_modules: Set[str]) -> Parcel:
+    """What `copied_modules` define travels by value, as a script's functions do."""
+    with ExitStack() as registered:
+        for name in copied_modules - cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(sys.modules[name])
+            registered.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+        return pack(functions, _FunctionPickler)
 
 
 class WorkerTraceback(Exception):

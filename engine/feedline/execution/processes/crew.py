@@ -6,16 +6,13 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
-
-import cloudpickle
 
 from feedline.blocks.block import Block
 from feedline.draws import Draws
 from feedline.errors import WorkerError, summary
-from feedline.execution.processes.cargo import pack_rows
+from feedline.execution.processes.cargo import pack_functions, pack_rows
 from feedline.execution.processes.child import Work
-from feedline.execution.processes.link import Parcel, pack, unpack
+from feedline.execution.processes.link import Parcel, unpack
 from feedline.execution.processes.worker import Worker, WorkerDied, dismiss, surroundings
 from feedline.execution.run import Run
 from feedline.transforms.base import StepFailure
@@ -122,21 +119,11 @@ class Crew:
         with _pickling:
             if self._packed is None or self._packed[0] != epoch:
                 try:
-                    self._packed = epoch, pack(self._works, self._dumps)
+                    self._packed = epoch, pack_functions(self._works, self._copied_modules)
                 except Exception as error:
                     what = "the function, or something that it refers to, cannot be pickled"
                     raise self._error(what, error) from error
             return self._packed[1]
-
-    def _dumps(self, value: object, **options: Any) -> bytes:
-        names = self._copied_modules - cloudpickle.list_registry_pickle_by_value()
-        for name in names:
-            cloudpickle.register_pickle_by_value(sys.modules[name])
-        try:
-            return bytes(cloudpickle.dumps(value, **options))
-        finally:
-            for name in names:
-                cloudpickle.unregister_pickle_by_value(sys.modules[name])
 
     def _close(self) -> None:
         self._packed = None

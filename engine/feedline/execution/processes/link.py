@@ -1,8 +1,9 @@
 """Messages between a worker and its parent: a note over a socket, data through a memory file."""
 
+import io
 import os
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -17,7 +18,7 @@ _LARGE_BYTES = 32 << 10
 _ALIGNMENT = 64
 
 
-def pack(value: object, dumps: Callable[..., bytes] = pickle.dumps) -> Parcel:
+def pack(value: object, pickler: type[pickle.Pickler] = pickle.Pickler) -> Parcel:
     """Large arrays are not copied: the parcel refers to their memory."""
     large: list[memoryview] = []
 
@@ -26,7 +27,9 @@ def pack(value: object, dumps: Callable[..., bytes] = pickle.dumps) -> Parcel:
             large.append(raw)
         return raw.nbytes < _LARGE_BYTES
 
-    return [dumps(value, protocol=5, buffer_callback=stays_inside), *large]
+    stream = io.BytesIO()
+    pickler(stream, protocol=5, buffer_callback=stays_inside).dump(value)
+    return [stream.getvalue(), *large]
 
 
 def unpack(parcel: Parcel) -> Any:
