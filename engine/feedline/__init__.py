@@ -6,6 +6,7 @@ from feedline.caching.cache import DatasetCache
 from feedline.caching.indexable import cached
 from feedline.dataset import Dataset, zip
 from feedline.device.queue import DeviceQueue
+from feedline.device.stats import QueueStats
 from feedline.draws import rng
 from feedline.operators.batch import BatchInfo
 from feedline.samplers.base import Sampler
@@ -57,6 +58,7 @@ __all__ = [
     "MnistDataset",
     "NumpySlicesDataset",
     "PKSampler",
+    "QueueStats",
     "RandomDataset",
     "RandomSampler",
     "Sampler",

@@ -45,6 +45,10 @@ class QueueDrainedError(RuntimeError):
     """A device queue was read after all that was sent had been consumed."""
 
 
+class WaitTimeoutError(TimeoutError):
+    """A device queue had no batch within the time given. Nothing is lost by asking again."""
+
+
 def summary(error: BaseException) -> str:
     """An exception's text, with its type's name unless the type is one of ours."""
     return str(error) if isinstance(error, PipelineError) else f"{type(error).__name__}: {error}"

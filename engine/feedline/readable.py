@@ -77,10 +77,12 @@ class Readable:
         create_data_info_queue: bool = False,
         queue_name: str = "",
         *,
-        device: str = "cpu",
+        device: object = "cpu",
+        depth: int | None = None,
     ) -> Transfer:
-        """A bounded queue that `send()` fills in the background."""
-        return Transfer(self._plan, send_epoch_end, create_data_info_queue, queue_name, device)
+        """A queue of `depth` batches that `send()` fills in the background."""
+        plan = self._start_reading()
+        return Transfer(plan, send_epoch_end, create_data_info_queue, queue_name, device, depth)
 
     to_device = device_que
 

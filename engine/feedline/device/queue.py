@@ -1,58 +1,28 @@
-"""The consumer's side of a device queue, and the producer that fills it."""
+"""The consumer's side of a device queue."""
 
 from __future__ import annotations
 
 import threading
 import weakref
 from collections.abc import Iterator
+from time import perf_counter
+from typing import Any
 
-from feedline.blocks.column import Array
-from feedline.errors import QueueDrainedError, StoppedError
-from feedline.execution.channel import Channel
-from feedline.execution.iterators import RowIterator
-from feedline.execution.run import JOIN_SECONDS
+from feedline import arguments, config
+from feedline.device.link import Batch
+from feedline.device.producer import Parcels, Producer
+from feedline.device.stats import Meter, QueueStats
+from feedline.errors import ArgumentConflictError, QueueDrainedError, StoppedError, WaitTimeoutError
 
-Batch = list[Array]
-# No batch is without columns.
-_EPOCH_END: Batch = []
 _by_name: weakref.WeakValueDictionary[str, DeviceQueue] = weakref.WeakValueDictionary()
 
 
-class Producer:
-    """One `send()`: a thread that moves batches from an iterator into a channel."""
+def queue_depth(depth: int | None) -> int:
+    return config.get_prefetch_size() if depth is None else arguments.integer("depth", depth, 1)
 
-    def __init__(
-        self, rows: RowIterator[Batch], epochs: int | None, depth: int, mark_epochs: bool
-    ) -> None:
-        self.channel: Channel[Batch] = Channel(depth)
-        self.allowed = threading.Event()
-        self.allowed.set()
-        self._rows = rows
-        batches = self._batches(epochs, mark_epochs)
-        self._thread = threading.Thread(
-            target=self.channel.feed, args=(batches,), name="feedline-send", daemon=True
-        )
-        self._thread.start()
 
-    def _batches(self, epochs: int | None, mark_epochs: bool) -> Iterator[Batch]:
-        while self._rows.epoch != epochs:
-            sent = False
-            for batch in self._rows:
-                self.allowed.wait()
-                sent = True
-                yield batch
-            if not sent and epochs is None:
-                self._rows.stop()
-                return
-            if mark_epochs:
-                yield _EPOCH_END
-
-    def stop(self) -> None:
-        self.channel.close()
-        self.allowed.set()
-        self._rows.stop()
-        if threading.current_thread() is not self._thread:
-            self._thread.join(JOIN_SECONDS)
+def _time_left(deadline: float | None) -> float | None:
+    return None if deadline is None else max(deadline - perf_counter(), 0.0)
 
 
 class DeviceQueue:
@@ -63,6 +33,7 @@ class DeviceQueue:
             raise ValueError(f"queue_name {name!r} is in use; release that queue or pick another")
         _by_name[name] = self
         self.name, self.depth = name, depth
+        # It stays after `release()`, for its statistics and its position.
         self.producer: Producer | None = None
         self._stop_producer: weakref.finalize[[], DeviceQueue] | None = None
         self._changed = threading.Condition()
@@ -82,62 +53,112 @@ class DeviceQueue:
         """How many of the `depth` places are taken, by batches and epoch ends."""
         return len(self.producer.channel) if self.producer else 0
 
+    def stats(self) -> QueueStats:
+        """Who has waited for whom, since the latest `send()`."""
+        return (self.producer.meter if self.producer else Meter(self.depth)).read()
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last batch consumed, whatever was fetched ahead."""
+        if not self.producer:
+            raise ArgumentConflictError("a device queue has no position before send()")
+        return self.producer.state().to_dict()
+
     def _check_live(self) -> None:
         if self._released:
             raise StoppedError(f"device queue {self.name} was released")
 
-    def _swap(self, producer: Producer | None) -> None:
+    def start(self, parcels: Parcels, mark_epochs: bool) -> None:
+        """Begin to fill the queue, dropping what an earlier start left in it."""
         with self._changed:
-            stop_old, self.producer = self._stop_producer, producer
-            self._stop_producer = weakref.finalize(self, producer.stop) if producer else None
+            self._check_live()
+            stop_old, self.producer = (
+                self._stop_producer,
+                Producer(parcels, self.depth, mark_epochs),
+            )
+            self._stop_producer = weakref.finalize(self, self.producer.stop)
             self._changed.notify_all()
         if stop_old:
             stop_old()
 
-    def start(self, rows: RowIterator[Batch], epochs: int | None, mark_epochs: bool) -> None:
-        """Begin to fill the queue, dropping what an earlier start left in it."""
-        self._check_live()
-        self._swap(Producer(rows, epochs, self.depth, mark_epochs))
-
     def release(self) -> None:
-        if not self._released:
+        with self._changed:
+            if self._released:
+                return
             self._released = True
             del _by_name[self.name]
-            self._swap(None)
+            self._changed.notify_all()
+        if self._stop_producer:
+            self._stop_producer()
 
-    def _next(self, take: bool = True) -> Batch:
+    def _wait_for_send(self, deadline: float | None) -> Producer:
+        with self._changed:
+            self._changed.wait_for(lambda: self.producer or self._released, _time_left(deadline))
+            self._check_live()
+            if not self.producer:
+                raise WaitTimeoutError
+            return self.producer
+
+    def _next(self, deadline: float | None = None, take: bool = True) -> Batch | None:
+        """The next batch, or None for an epoch end."""
         while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self.producer or self._released)
-                self._check_live()
-                producer = self.producer
-            assert producer
+            producer = self.producer or self._wait_for_send(deadline)
+            began, channel = perf_counter(), producer.channel
+            occupied = len(channel)
             try:
-                item = producer.channel.get() if take else producer.channel.peek()
+                item = (channel.get if take else channel.peek)(_time_left(deadline))
             except StoppedError:
+                self._check_live()
                 if producer is self.producer:
                     raise
                 continue
+            except WaitTimeoutError:
+                producer.meter.waited(began)
+                raise
             if item is None:
                 raise QueueDrainedError(
                     f"device queue {self.name} is empty, and all that was sent has been "
                     "consumed; send more epochs or take fewer steps"
                 )
-            return item
+            parcel, position = item
+            batch = None if parcel is None else producer.receive(parcel)
+            if take:
+                producer.consumed = position
+            if take and batch:
+                producer.meter.consumed(began, occupied)
+            else:
+                producer.meter.waited(began)
+            return batch
 
-    def get(self) -> Batch:
+    def get(self, timeout: float | None = None) -> Batch:
         """The next batch, as a list of columns.
 
         Waits before `send()` and while the producer has more to give, and passes over epoch
-        ends. Raises RuntimeError at once when all that was sent has been consumed.
+        ends. Raises RuntimeError at once when all that was sent has been consumed, and
+        TimeoutError after `timeout` seconds.
         """
-        while (batch := self._next()) is _EPOCH_END:
-            pass
+        deadline = None
+        if timeout is not None:
+            seconds = arguments.number("timeout", timeout, 0, threading.TIMEOUT_MAX)
+            deadline = perf_counter() + seconds
+        try:
+            while (batch := self._next(deadline)) is None:
+                pass
+        except WaitTimeoutError:
+            raise WaitTimeoutError(
+                f"device queue {self.name} had no batch within {timeout} s: {self._why_empty()}"
+            ) from None
         return batch
+
+    def _why_empty(self) -> str:
+        if not self.producer:
+            return "send() has not been called"
+        if not self.producer.allowed.is_set():
+            return "it is paused until continue_send()"
+        return "the pipeline is still working"
 
     def peek(self) -> Batch:
         """The batch that `get()` will return next."""
-        while (batch := self._next(take=False)) is _EPOCH_END:
+        while (batch := self._next(take=False)) is None:
             self._next()
         return batch
 
@@ -145,7 +166,7 @@ class DeviceQueue:
         """The rest of this epoch or, if epoch ends are not sent, of all that was sent."""
         started = False
         try:
-            while (batch := self._next()) is not _EPOCH_END:
+            while (batch := self._next()) is not None:
                 started = True
                 yield batch
         except QueueDrainedError:

@@ -1,15 +1,15 @@
 """The sender's side of a device queue."""
 
 import uuid
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
-import numpy as np
-
-from feedline import arguments, config
-from feedline.device.queue import DeviceQueue
+from feedline import arguments
+from feedline.device.link import Link
+from feedline.device.producer import Parcels
+from feedline.device.queue import DeviceQueue, queue_depth
 from feedline.errors import ArgumentConflictError
 from feedline.execution import getters
-from feedline.execution.iterators import RowIterator, as_lists
 from feedline.plan.node import Node
 
 
@@ -17,19 +17,39 @@ class Transfer:
     """What `device_que()` returns. Consumers find its queue by `queue_name`."""
 
     def __init__(
-        self, plan: Node, send_epoch_end: bool, data_info: bool, queue_name: str, device: str
+        self,
+        plan: Node,
+        send_epoch_end: bool,
+        data_info: bool,
+        queue_name: str,
+        device: object,
+        depth: int | None,
     ) -> None:
         self._plan = plan
         self._send_epoch_end = arguments.flag("send_epoch_end", send_epoch_end)
         self._data_info = arguments.flag("create_data_info_queue", data_info)
         self.device = arguments.choice("device", device, ["cpu"])
         self.queue_name = arguments.instance("queue_name", queue_name, str) or str(uuid.uuid4())
-        self._queue = DeviceQueue(self.queue_name, config.get_prefetch_size())
+        self._queue = DeviceQueue(self.queue_name, queue_depth(depth))
+        self._resume_at: Mapping[str, Any] | None = None
 
     def send(self, num_epochs: int = -1) -> None:
         """Start to fill the queue in the background. Sending again starts over."""
         epochs = arguments.count_or_endless("num_epochs", num_epochs)
-        self._queue.start(RowIterator(self._plan, as_lists, epochs), epochs, self._send_epoch_end)
+        parcels = Parcels(self._plan, Link(), epochs)
+        if self._resume_at:
+            parcels.load_state_dict(self._resume_at)
+        self._resume_at = None
+        self._queue.start(parcels, self._send_epoch_end)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last batch consumed, or the one that was just loaded."""
+        return dict(self._resume_at or self._queue.state_dict())
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Have the next `send()` start at a saved position. Its epochs still count from 0."""
+        Parcels(self._plan, Link(), None).load_state_dict(state)
+        self._resume_at = dict(state)
 
     def stop_send(self) -> None:
         """Pause the producer. What is in the queue can still be taken."""
@@ -44,7 +64,7 @@ class Transfer:
         """Stop the producer, free the name and end every consumer's wait with an error."""
         self._queue.release()
 
-    def get_data_info(self) -> tuple[list[np.dtype[Any]], list[list[int]]]:
+    def get_data_info(self) -> tuple[list[Any], list[list[int]]]:
         """The types and shapes of the next batch."""
         if not self._data_info:
             raise ArgumentConflictError("get_data_info needs create_data_info_queue=True")

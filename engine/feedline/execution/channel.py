@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Generic, TypeVar
 
-from feedline.errors import StoppedError
+from feedline.errors import StoppedError, WaitTimeoutError
 
 T = TypeVar("T")
 
@@ -49,10 +49,13 @@ class Channel(Generic[T]):
             self._finished = True
             self._changed.notify_all()
 
-    def peek(self) -> T | None:
+    def peek(self, timeout: float | None = None) -> T | None:
         """Wait for the next item, and leave it there. None means that there are no more."""
         with self._changed:
-            self._changed.wait_for(lambda: self._items or self._finished or self._closed)
+            if not self._changed.wait_for(
+                lambda: self._items or self._finished or self._closed, timeout
+            ):
+                raise WaitTimeoutError
             self._check_open()
             if self._items:
                 return self._items[0]
@@ -60,10 +63,10 @@ class Channel(Generic[T]):
                 raise self._failure
             return None
 
-    def get(self) -> T | None:
+    def get(self, timeout: float | None = None) -> T | None:
         """As `peek`, but take the item."""
         with self._changed:
-            if (item := self.peek()) is not None:
+            if (item := self._items[0] if self._items else self.peek(timeout)) is not None:
                 self._items.popleft()
                 self._changed.notify_all()
             return item

@@ -31,6 +31,7 @@ from feedline.plan.rows import between
 
 Row = TypeVar("Row")
 MakeRows = Callable[[Sequence[str], Iterator[tuple[Array, ...]]], list[Row]]
+Delivery = Callable[[Sequence[str], Block], tuple[list[Row], Exception | None]]
 
 # Each delivered row is several Python objects, so tasks of small rows stay moderate.
 _MOST_DELIVERED_ROWS = 4096
@@ -55,7 +56,7 @@ def as_dicts(names: Sequence[str], rows: Iterator[tuple[Array, ...]]) -> list[di
     return list(map(dict, map(partial(zip, names), rows)))
 
 
-def _deliver(
+def deliver(
     make_rows: MakeRows[Row], names: Sequence[str], block: Block
 ) -> tuple[list[Row], Exception | None]:
     columns = [each.as_arrays() if isinstance(each, Listed) else each for each in block.columns]
@@ -169,9 +170,13 @@ class RowIterator(Generic[Row]):
             self._identify()
             at = Pass.of_epoch(self._run, self._epoch, endless_once=self._probing)
             parts = between(plan.parts(at), self._fetched)
-            finish = partial(_deliver, self._make_rows, names)
+            finish = partial(self._delivery(), names)
             self._stage = Stage(self._run, parts, finish, self._pace)
         return self._stage
+
+    def _delivery(self) -> Delivery[Row]:
+        """It must not refer to this iterator, which the workers would then keep alive."""
+        return partial(deliver, self._make_rows)
 
     def _end_of_epoch(self) -> None:
         if self._stage:

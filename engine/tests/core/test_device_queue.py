@@ -1,4 +1,7 @@
+import dataclasses
+import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -114,3 +117,78 @@ def test_what_a_transfer_answers_and_refuses():
     with pytest.raises(ValueError, match="in use"):
         ds.range(1).device_que(queue_name="q")
     transfer.release()
+
+
+def test_a_timeout_names_its_cause_and_loses_nothing():
+    gate = threading.Event()
+    transfer, queue = attached(ds.range(2).map(lambda x: (gate.wait(20), x)[1]))
+    with pytest.raises(TimeoutError, match=r"send\(\) has not been called"):
+        queue.get(timeout=0)
+    transfer.send(1)
+    with pytest.raises(TimeoutError, match="still working"):
+        queue.get(timeout=0.01)
+    gate.set()
+    assert [queue.get(timeout=20) for _ in range(2)] == [[0], [1]]
+    with pytest.raises(errors.QueueDrainedError):
+        queue.get(timeout=20)
+    with pytest.raises(ValueError, match="timeout"):
+        queue.get(timeout=-1)
+
+
+def test_statistics_of_a_slow_consumer():
+    transfer, queue = attached(ds.range(100), depth=4)
+    assert (queue.depth, queue.stats().batches) == (4, 0)
+    transfer.send(1)
+    for _ in range(5):
+        wait_until(lambda: queue.qsize() == 4)
+        time.sleep(0.02)
+        queue.get()
+    transfer.release()
+    stats = queue.stats()
+    assert (stats.batches, stats.depth, stats.occupancy) == (5, 4, 4)
+    assert stats.producer_wait_seconds >= 0.08
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        stats.batches = 0
+
+
+def test_statistics_of_a_slow_producer_count_waits_that_timed_out():
+    permits = threading.Semaphore(0)
+    data = ds.range(3).map(lambda x: (permits.acquire(timeout=20), x)[1], num_parallel_workers=1)
+    transfer, queue = attached(data, depth=1)
+    transfer.send(1)
+    began = time.perf_counter()
+    for _ in range(3):
+        with pytest.raises(TimeoutError):
+            queue.get(timeout=0.05)
+        permits.release()
+        queue.get()
+    stats = queue.stats()
+    assert stats.first_batch_seconds >= 0.04
+    assert 0.04 <= stats.latency_p50_seconds <= stats.latency_p99_seconds
+    assert 0.08 <= stats.consumer_wait_seconds <= time.perf_counter() - began - 0.04
+    assert stats.consumer_wait_seconds / (time.perf_counter() - began) < stats.stall_share <= 1
+
+
+@pytest.mark.parametrize("marked", [True, False])
+@pytest.mark.parametrize("consumed", range(7))
+def test_a_saved_state_counts_what_was_consumed(consumed, marked):
+    data = ds.range(6).shuffle(6).batch(2)
+    transfer, queue = attached(data, send_epoch_end=marked)
+    transfer.send(2)
+    take(queue, consumed)
+    wait_until(lambda: queue.qsize() >= 6 - consumed)
+    state = json.loads(json.dumps(queue.state_dict()))
+    assert (state["epoch"], state["row"]) == divmod(consumed, 3)
+
+    resumed, rest = attached(data)
+    resumed.load_state_dict(state)
+    assert resumed.state_dict() == state
+    resumed.send(2)
+    assert take(rest, 6 - consumed) == take(queue, 6 - consumed)
+    with pytest.raises(errors.QueueDrainedError):
+        rest.get()
+
+
+def test_a_state_from_another_pipeline_is_refused_when_it_is_loaded():
+    with pytest.raises(errors.StateError, match="another pipeline"):
+        ds.range(5).device_que().load_state_dict(iter(ds.range(6)).state_dict())

@@ -1,0 +1,122 @@
+"""The thread that fills a device queue."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from feedline.device.link import Link
+from feedline.device.stats import Meter
+from feedline.execution.channel import Channel
+from feedline.execution.iterators import Delivery, RowIterator, as_lists
+from feedline.execution.run import JOIN_SECONDS
+from feedline.execution.state import State
+from feedline.plan.node import Node
+
+
+class Parcels(RowIterator[Any]):
+    """A plan's rows, as a link sends them."""
+
+    def __init__(self, plan: Node, link: Link, end_epoch: int | None) -> None:
+        self.link = link
+        super().__init__(plan, as_lists, end_epoch)
+
+    def _delivery(self) -> Delivery[Any]:
+        return self.link.send
+
+    @property
+    def row(self) -> int:
+        return self._fetched - len(self._ready)
+
+    @property
+    def endless(self) -> bool:
+        return self._end_epoch is None
+
+    @property
+    def exhausted(self) -> bool:
+        return self._end_epoch is not None and self._epoch >= self._end_epoch
+
+    def state_at(self, epoch: int, row: int) -> State:
+        return State(self._identify(), self._run.seed, self._run.seeded, epoch, row)
+
+
+@dataclass(slots=True)
+class Position:
+    """A place in the data: after `row` rows of an epoch."""
+
+    epoch: int
+    row: int
+    # None until the producer has looked for the next row.
+    ends_epoch: bool | None = None
+
+
+# A parcel, or None for an epoch end, and the position after it.
+Item = tuple[Any, Position]
+
+
+class Producer:
+    """One `send()`: a thread that moves parcels into a channel, and how far they were consumed."""
+
+    def __init__(self, parcels: Parcels, depth: int, mark_epochs: bool) -> None:
+        self.channel: Channel[Item] = Channel(depth)
+        self.meter = Meter(depth)
+        self.receive = parcels.link.receive
+        self.consumed = Position(parcels.epoch, parcels.row, ends_epoch=False)
+        self.allowed = threading.Event()
+        self.allowed.set()
+        self._parcels = parcels
+        self._looked_ahead = threading.Condition(threading.Lock())
+        self._ended = False
+        items = self._items(self.consumed, mark_epochs)
+        self._thread = threading.Thread(
+            target=self._feed, args=(items,), name="feedline-send", daemon=True
+        )
+        self._thread.start()
+
+    def _feed(self, items: Iterator[Item]) -> None:
+        self.channel.feed(items)
+        with self._looked_ahead:
+            self._ended = True
+            self._looked_ahead.notify_all()
+
+    def _items(self, position: Position, mark_epochs: bool) -> Iterator[Item]:
+        parcels, meter = self._parcels, self.meter
+        while not parcels.exhausted:
+            for parcel in parcels:
+                self._settle(position, ends_epoch=False)
+                position = Position(position.epoch, position.row + 1)
+                if not self.allowed.is_set():
+                    self.allowed.wait()
+                meter.produced(ready := time.perf_counter())
+                yield parcel, position
+                meter.producer_wait += time.perf_counter() - ready
+            if not position.row and parcels.endless:
+                parcels.stop()
+                return
+            self._settle(position, ends_epoch=True)
+            position = Position(position.epoch + 1, 0, ends_epoch=False)
+            if mark_epochs:
+                yield None, position
+
+    def _settle(self, position: Position, ends_epoch: bool) -> None:
+        with self._looked_ahead:
+            position.ends_epoch = ends_epoch
+            self._looked_ahead.notify_all()
+
+    def state(self) -> State:
+        """The position after what was consumed. After an epoch's last row, the next's start."""
+        at = self.consumed
+        with self._looked_ahead:
+            self._looked_ahead.wait_for(lambda: at.ends_epoch is not None or self._ended)
+        state = self._parcels.state_at(at.epoch, at.row)
+        return replace(state, epoch=at.epoch + 1, row=0) if at.ends_epoch and at.row else state
+
+    def stop(self) -> None:
+        self.channel.close()
+        self.allowed.set()
+        self._parcels.stop()
+        if threading.current_thread() is not self._thread:
+            self._thread.join(JOIN_SECONDS)
