@@ -51,7 +51,7 @@ def _copied(view: Strided, frames: Index, border: Border, fill: Sequence[int]) -
     if view.table is not None or view.rank > 3:
         view = view.compact()
     counts = [1] if view.rank == 2 else np.unique(view.shapes[:, -1]).tolist()
-    colour = np.array([[per_channel(fill, count) for count in counts][-1]]).astype(view.dtype)
+    colour = np.array([per_channel(fill, count) for count in counts][-1]).astype(view.dtype)
     framed_shapes = view.shapes.copy()
     framed_shapes[:, image_axes(view)] = frames[:, 2:]
     # Images stored plane by plane stay so: their lines are then copied in runs, now and later.
@@ -73,7 +73,8 @@ def _copied(view: Strided, frames: Index, border: Border, fill: Sequence[int]) -
         strides,
         frames,
         frame_kernel.BORDER_CODES[border],
-        np.array(colour.T if planar else colour, order="C").view(bits),
+        colour.view(bits),
+        int(planar),
         out.view(bits),
     )
     if planar:

@@ -30,6 +30,22 @@ def _fold(place: int, length: int, border: int) -> int:
     return place if place < length else period - repeated - place
 
 
+@inlined
+def _inside(corner: int, count: int, length: int) -> tuple[int, int]:
+    """The range of a frame's `count` places that lie within an axis."""
+    first = min(max(-corner, 0), count)
+    return first, max(min(length - corner, count), first)
+
+
+@inlined
+def _copy(
+    source: Array, start: int, step: int, target: Array, at: int, spacing: int, count: int
+) -> None:
+    # Where the steps are constants, inlining lets the loop vectorise.
+    for place in range(count):
+        target[uint64(at + place * spacing)] = source[uint64(start + place * step)]
+
+
 @kernel
 def copy_frames(
     source: Array,
@@ -39,38 +55,54 @@ def copy_frames(
     frames: Index,
     border: int,
     fill: Array,
+    fill_step: int,
     target: Array,
 ) -> None:
     """Write each row's (top, left, height, width) frame, end to end.
 
-    A row is (planes, height, width, channels), and `fill` is indexed by plane and channel.
+    A row is (planes, height, width, channels). `fill` has a value for each channel, from
+    `fill_step` times the plane.
     """
     at = 0
     for row in range(len(starts)):
         planes, height, width, channels = shapes[row]
         plane_step, line_step, pixel_step, step = strides[row]
         top, left, lines, pixels = frames[row]
-        first = min(max(-left, 0), pixels)
-        last = max(min(width - left, pixels), first)
-        if pixel_step != channels or (step != 1 and channels > 1):
-            last = first
+        first, last = _inside(left, pixels, width)
+        upper, lower = _inside(top, lines, height)
+        pitch, run = pixels * channels, (last - first) * channels
+        packed = pixel_step == channels and (step == 1 or channels == 1)
+        # Lines as long as the source's are one run; what that puts in the margins is replaced.
+        one_run = packed and line_step == pitch and run > 0 and upper < lower
         for plane in range(planes):
-            colour = uint64(min(plane, len(fill) - 1))
+            origin = starts[row] + plane * plane_step
+            colour = plane * fill_step
             for line in range(lines):
                 y = _fold(top + line, height, border)
-                start = starts[row] + plane * plane_step + y * line_step
-                # The pixels from `first` to `copied` lie in one run of the source.
-                copied = last if y >= 0 else first
-                run, to = start + (left + first) * channels, at + first * channels
-                for part in range((copied - first) * channels):
-                    target[uint64(to + part)] = source[uint64(run + part)]
-                for other in range(pixels - copied + first):
-                    pixel = other if other < first else other + copied - first
-                    x = _fold(left + pixel, width, border)
-                    for channel in range(channels):
-                        if y < 0 or x < 0:
-                            value = fill[colour, uint64(channel)]
-                        else:
-                            value = source[uint64(start + x * pixel_step + channel * step)]
-                        target[uint64(at + pixel * channels + channel)] = value
-                at += pixels * channels
+                start = origin + y * line_step + (left + first) * pixel_step
+                to = at + line * pitch + first * channels
+                if y < 0:
+                    for part in range(channels):
+                        _copy(fill, colour + part, 0, target, to + part, channels, last - first)
+                elif one_run and upper <= line < lower:
+                    if line == upper:
+                        _copy(source, start, 1, target, to, 1, (lower - upper - 1) * pitch + run)
+                elif packed:
+                    _copy(source, start, 1, target, to, 1, run)
+                else:
+                    for part in range(channels):
+                        begin = start + part * step
+                        _copy(source, begin, pixel_step, target, to + part, channels, last - first)
+            for margin in range(pixels - last + first):
+                pixel = margin if margin < first else margin + last - first
+                x = _fold(left + pixel, width, border)
+                for part in range(channels):
+                    to = at + pixel * channels + part
+                    if x < 0:
+                        _copy(fill, colour + part, 0, target, to, pitch, lines)
+                        continue
+                    start = origin + x * pixel_step + part * step
+                    for line in range(lines):
+                        y = _fold(top + line, height, border)
+                        target[uint64(to + line * pitch)] = source[uint64(start + y * line_step)]
+            at += lines * pitch

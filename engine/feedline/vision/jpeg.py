@@ -12,7 +12,7 @@ _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
 _END = re.compile(rb"\xff\xd9")
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL_FRAMES = (0xC0, 0xC1)
-_SCAN, _RESTART_INTERVAL = 0xDA, 0xDD
+_IMAGE_END, _SCAN, _RESTART_INTERVAL = 0xD9, 0xDA, 0xDD
 # The warnings after which libjpeg makes up pixels.
 _DAMAGE = re.compile("premature end|bad (huffman|arithmetic) code|instead of rst", re.IGNORECASE)
 _UNREAD_ROWS = "extraneous bytes before marker 0xd9"
@@ -41,6 +41,8 @@ def header_of(data: memoryview) -> Header | None:
     at, frame_at, can_stop = 2, 0, True
     while (found := _MARKER.search(data, at)) and (at := found.end()) + 8 <= len(data):
         marker = data[at - 1]
+        if marker == _IMAGE_END:
+            break
         if marker in _FRAMES:
             frame_at = at + 3
             can_stop &= marker in _SEQUENTIAL_FRAMES

@@ -164,11 +164,12 @@ class RandomCropDecodeResize(RandomResizedCrop):
     def _apply_file(self, data: memoryview, uniform: Sequence[float]) -> Picture:
         if header := jpeg.header_of(data):
             check_pixels(header.height, header.width, self._decoder.max_pixels)
-            box = top, _, height, width = self.box(header.height, header.width, uniform)
+            top, left, height, width = self.box(header.height, header.width, uniform)
             shrink = self._shrink(height, width) if self.reduced_scale else 1
             if (pixels := jpeg.decode_top(data, header, top + height, shrink)) is not None:
-                part = cut(pixels, *[each // shrink for each in box])
-                return resize(part, self.size, self.interpolation)
+                down = slice(round(top / shrink), round((top + height) / shrink))
+                across = slice(round(left / shrink), round((left + width) / shrink))
+                return resize(pixels[down, across], self.size, self.interpolation)
         return self.apply_image(self._decoder.decode(data), uniform)
 
     def _shrink(self, height: int, width: int) -> int:

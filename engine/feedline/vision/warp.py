@@ -35,13 +35,22 @@ def _warped(
 ) -> Array:
     import cv2
 
+    colour = per_channel(fill, image.shape[2] if image.ndim == 3 else 1)
+    if resample == Inter.NEAREST and (image.dtype != np.uint8 or len(colour) not in (1, 3, 4)):
+        # OpenCV rounds coordinates differently for some types, which would part a mask from its
+        # image. So the pixels' numbers are warped, as four bytes each, and then looked up.
+        numbers = np.arange(1, math.prod(image.shape[:2]) + 1, dtype=np.uint32)
+        as_bytes = numbers.view(np.uint8).reshape(*image.shape[:2], 4)
+        numbers = _warped(as_bytes, matrix, size, resample, [0]).view(np.uint32)
+        pixels = np.vstack([np.array(colour).astype(image.dtype), image.reshape(-1, len(colour))])
+        return pixels.take(numbers, axis=0).reshape(*size, *image.shape[2:])
     return opencv.call(
         cv2.warpAffine,
         image,
         matrix,
         size[::-1],
         flags=getattr(cv2, opencv.FILTERS[resample]),
-        borderValue=per_channel(fill, image.shape[2] if image.ndim == 3 else 1)[:4],
+        borderValue=colour[:4],
     )
 
 
