@@ -14,9 +14,11 @@ from feedline.plan.rows import Rows
 from feedline.sources.base import Shuffle, StreamedDataset
 from feedline.sources.csv_rows import count_cells, delimiter_advice, split_rows
 from feedline.sources.files import Patterns
-from feedline.sources.lines import LineReader, Lines, Parsed
+from feedline.sources.lines import LineReader, Lines, Parsed, ParsedOnce
 
 _TITLE_ADVICE = "If it is a title above the header, pass skip_lines or remove it"
+# With this many columns a parse is slow even for one row, so tasks would never grow.
+_WIDE = 100
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -95,8 +97,8 @@ class CSVReader(LineReader):
             raise DataError(f"{header} has no {self.delimiter!r}{advice}. {_TITLE_ADVICE}")
         if "" in names:
             raise DataError(
-                f"{header} has no name for column {names.index('') + 1}. {_TITLE_ADVICE}; "
-                "else name that column, or give column_names and skip the header"
+                f"{header} has no name for column {names.index('') + 1}. {_TITLE_ADVICE}; if every "
+                f"line ends in {self.delimiter!r}, skip the header and give all column_names"
             )
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise DataError(
@@ -129,11 +131,12 @@ class CSVReader(LineReader):
             raise DataError(
                 f"{self.files[file]}: column_defaults has {len(self.defaults)} values, for the "
                 f"{len(names)} columns {list(names)}"
+                + ("" if self.names else f" of its first line. {_TITLE_ADVICE}")
             )
         defaults = self.defaults + [""] * (len(names) - len(self.defaults))
         parser = CellParser(names, defaults, self.delimiter, has_header=self.names is None)
         for rows in self._body(file, names):
-            yield Parsed(rows, parser)
+            yield (ParsedOnce if len(names) >= _WIDE else Parsed)(rows, parser)
 
 
 class CSVDataset(StreamedDataset):

@@ -21,7 +21,11 @@ Default = int | float | str
 # Integers are parsed as float64, which holds every int32. PyArrow's parser of integers refuses
 # "+1" and the "1.0" that pandas writes, and wraps hexadecimal numbers round.
 _PARSED_AS = {int: pa.float64(), float: pa.float32(), str: pa.string()}
-_EXPECTED = {int: "a whole number that fits int32", float: "a number that fits float32"}
+_FAULTS = {
+    int: "is not a whole number that fits int32",
+    float: "is not a number that fits float32",
+    str: "ends in a NUL character, which NumPy would drop",
+}
 
 
 def _read(rows: Lines, delimiter: str, count: int, types: dict[int, Any]) -> list[Any]:
@@ -51,7 +55,10 @@ def cells_of(row: Lines, delimiter: str) -> list[str]:
 
 def _strings(cells: Any, default: str) -> Column:
     data, starts, lengths = arrow.spans(cells)
-    if default and (empty := lengths == 0).any():
+    empty = lengths == 0
+    if not data[(starts + lengths - 1)[~empty]].all():
+        raise ValueError("ends in NUL")
+    if default and empty.any():
         filler = np.frombuffer(default.encode(), np.uint8)
         starts, lengths = np.where(empty, data.size, starts), np.where(empty, filler.size, lengths)
         data = np.concatenate([data, filler])
@@ -116,23 +123,19 @@ class CellParser:
             if not advice and found > wanted:
                 advice = f". A cell that holds {self._delimiter!r} must be in quotes"
             elif not advice and found == 1:
-                advice = ". Remove the line if it is a title, a note or only spaces"
+                advice = ". Remove the line if it is a title or a note"
             return DataError(
                 f"{row.describe(0)}: {found} cells, where "
                 f"{'the header' if self._has_header else 'column_names'} has {wanted}{advice}"
             )
-        cells = cells_of(row, self._delimiter)
-        for place, (name, default) in enumerate(zip(self._names, self._defaults, strict=True)):
-            try:
-                self._columns(row, [place])
-            except ValueError:
-                advice = (
-                    "This line looks like a header: leave out column_names, or pass skip_lines"
-                    if cells == list(self._names) and not self._has_header
-                    else "Correct it, or give the column another type in column_defaults"
-                )
-                return DataError(
-                    f"{row.describe(0)}, column {place + 1} ({name!r}): {cells[place]!r:.80} is "
-                    f"not {_EXPECTED[type(default)]}. {advice}"
-                )
-        return None
+        sound, failure = longest_prefix(lambda count: self._columns(row, range(count)), wanted)
+        if not isinstance(failure, ValueError):
+            return None
+        place, cells = len(sound or ()), cells_of(row, self._delimiter)
+        advice = "Correct it, or give the column another type in column_defaults"
+        if cells == list(self._names) and not self._has_header:
+            advice = "This line looks like a header: leave out column_names, or pass skip_lines"
+        return DataError(
+            f"{row.describe(0)}, column {place + 1} ({self._names[place]!r}): "
+            f"{cells[place]!r:.80} {_FAULTS[type(self._defaults[place])]}. {advice}"
+        )

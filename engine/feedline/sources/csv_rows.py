@@ -36,6 +36,11 @@ def split_rows(chunks: Iterable[Lines], delimiter: str) -> Iterator[Lines]:
     unclosed: Lines | None = None
     for lines in chunks:
         if unclosed:
+            if len(unclosed.text) > MOST_ROW_CHARACTERS:
+                raise _unclosed(unclosed, delimiter, f"within {MOST_ROW_CHARACTERS:,} bytes")
+            if b'"' not in lines.text:
+                unclosed = replace(unclosed, text=unclosed.text + lines.text)
+                continue
             lines = Lines.split(lines.path, unclosed.first_line, unclosed.text + lines.text)
         rows, stray, unclosed = lines, None, None
         if b'"' in lines.text:
@@ -51,8 +56,6 @@ def split_rows(chunks: Iterable[Lines], delimiter: str) -> Iterator[Lines]:
             raise _stray_quote(lines, end, stray, delimiter)
         if end < len(lines.text):
             unclosed = Lines.split(lines.path, lines.line_at(end), lines.text[end:])
-            if len(unclosed.text) > MOST_ROW_CHARACTERS:
-                raise _unclosed(unclosed, delimiter, f"within {MOST_ROW_CHARACTERS:,} bytes")
     if unclosed:
         raise _unclosed(unclosed, delimiter, "before the end of the file")
 
@@ -71,8 +74,9 @@ def _first_stray(lines: Lines, quotes: Index, delimiter: str) -> int | None:
 def _without_blank(rows: Lines, delimiter: str) -> Lines:
     rows = rows.without_empty()
     first, second = rows.data[rows.starts], rows.data[rows.starts + 1]
-    suspects = (first == ord(delimiter)) | (first == _QUOTE) & (second == _QUOTE)
-    return rows.without_matches(f'("")?(\\x{ord(delimiter):02x}("")?)*', suspects)
+    suspects = (first == ord(delimiter)) | (first <= ord(" "))
+    suspects |= (first == _QUOTE) & (second == _QUOTE)
+    return rows.without_matches(f'[ \t]*|("")?(\\x{ord(delimiter):02x}("")?)*', suspects)
 
 
 def _column_at_end(row: str, delimiter: str) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,12 +14,13 @@ from feedline.blocks.block import Block
 from feedline.blocks.column import Array, Index, Picks
 from feedline.errors import DataError, summary
 from feedline.plan.readers import StreamReader
-from feedline.plan.rows import Rows
+from feedline.plan.rows import Held, Rows
 from feedline.sources.files import Patterns, match_files
 
 CHUNK_CHARACTERS = 2 << 20
 MOST_ROW_CHARACTERS = 64 << 20
 NEWLINE = ord("\n")
+_ADVICE = "name the file's encoding, such as encoding='cp1252', 'gbk' or 'utf-16'"
 _BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -93,25 +95,24 @@ def check_encoding(encoding: object) -> str:
 def read_lines(path: str, encoding: str) -> Iterator[Lines]:
     """Every line of a file, without byte order marks and with line ends made line feeds."""
     line = 1
-    advice = "name the file's encoding, such as encoding='cp1252', 'gbk' or 'utf-16'"
     try:
         # Escaping puts off a decoding error until the lines before it have been delivered.
         with open(path, encoding=encoding, errors="surrogateescape") as file:
             while text := file.read(CHUNK_CHARACTERS):
                 text += file.readline(MOST_ROW_CHARACTERS)
-                encoded, fault = _whole_lines(text, f"not {encoding} text; {advice}")
+                encoded, fault = _whole_lines(text, encoding)
                 if lines := Lines.split(path, line, encoded):
                     yield lines
                 line += len(lines)
                 if fault:
                     raise DataError(f"{path}, line {line}: {fault}")
     except UnicodeError as error:
-        raise DataError(f"{path} is not {encoding} text ({error}); {advice}") from error
+        raise DataError(f"{path} is not {encoding} text ({error}); {_ADVICE}") from error
     except OSError as error:
         raise DataError(f"cannot read {path}: {summary(error)}") from error
 
 
-def _whole_lines(text: str, undecodable: str) -> tuple[bytes, str | None]:
+def _whole_lines(text: str, encoding: str) -> tuple[bytes, str | None]:
     """The sound lines as UTF-8, and what is wrong with the line after them."""
     # Files that were joined with `cat` have a mark at the start of a later line too.
     text = text.removeprefix(_BYTE_ORDER_MARK).replace("\n" + _BYTE_ORDER_MARK, "\n")
@@ -119,10 +120,17 @@ def _whole_lines(text: str, undecodable: str) -> tuple[bytes, str | None]:
     last, fault = text.rfind("\n", 0, -1) + 1, None
     if len(text) - last > MOST_ROW_CHARACTERS:
         text, fault = text[:last], f"longer than the limit of {MOST_ROW_CHARACTERS:,} characters"
+    if "\0" in text and (nul := text.find("\0\n")) >= 0:
+        text = _lines_before(text, nul)
+        fault = f"ends in a NUL character, which NumPy would drop; remove it, or {_ADVICE}"
     try:
         return text.encode(), fault
     except UnicodeEncodeError as error:
-        return text[: text.rfind("\n", 0, error.start) + 1].encode(), undecodable
+        return _lines_before(text, error.start).encode(), f"not {encoding} text; {_ADVICE}"
+
+
+def _lines_before(text: str, place: int) -> str:
+    return text[: text.rfind("\n", 0, place) + 1]
 
 
 class Parsed(Rows):
@@ -137,6 +145,24 @@ class Parsed(Rows):
 
     def describe(self, row: int) -> str:
         return self._lines.describe(row)
+
+
+class ParsedOnce(Parsed):
+    """For rows where a parse of one costs nearly as much as a parse of all."""
+
+    def __init__(self, lines: Lines, parse: Callable[[Lines], Block]) -> None:
+        super().__init__(lines, parse)
+        self._lock = threading.Lock()
+        self._parsed: Held | None = None
+
+    def fetch(self, picks: Index) -> Block:
+        with self._lock:
+            if self._parsed is None:
+                columns = self._parse(self._lines).columns
+                self._parsed = Held(Block([column.frozen() for column in columns]))
+        # A bad row ends the parse, but fails only the fetch that picks it.
+        sound = picks.max() < len(self._parsed)
+        return self._parsed.fetch(picks) if sound else super().fetch(picks)
 
 
 class LineReader(StreamReader):

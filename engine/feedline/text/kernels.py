@@ -10,12 +10,10 @@ from feedline.blocks.column import Array, Index
 from feedline.blocks.compiled import inlined, kernel
 
 
-@inlined
-def _space_width(data: Array, at: int, stop: int) -> int:
-    """The bytes of the Unicode White_Space character that begins here, or 0."""
-    first = data[uint64(at)]
-    if first < 0xC2:
-        return 1 if first == 0x20 or 0x09 <= first <= 0x0D else 0
+@kernel
+def _wide_space(data: Array, at: int, stop: int) -> int:
+    """The bytes of the White_Space character beyond ASCII that begins here, or 0."""
+    first = data[at]
     if first == 0xC2 and at + 1 < stop:
         return 2 if data[at + 1] == 0x85 or data[at + 1] == 0xA0 else 0
     if 0xE1 <= first <= 0xE3 and at + 2 < stop:
@@ -34,16 +32,20 @@ def split_at_spaces(data: Array, starts: Index, lengths: Index, spans: Index) ->
     counts = np.empty(len(starts), np.int64)
     token = 0
     for row in range(len(starts)):
-        at, stop, first = starts[row], starts[row] + lengths[row], token
-        while at < stop:
-            begin = at
-            while at < stop and not _space_width(data, at, stop):
-                at += 1
-            if at > begin:
-                spans[token, 0], spans[token, 1] = begin, at - begin
-                token += 1
-            if at < stop:
-                at += _space_width(data, at, stop)
+        begin, stop, first = starts[row], starts[row] + lengths[row], token
+        for at in range(starts[row], stop):
+            byte = data[uint64(at)]
+            if byte > 0x20 and byte != 0xC2 and not 0xE1 <= byte <= 0xE3:
+                continue
+            width = 1 if byte == 0x20 or 0x09 <= byte <= 0x0D else _wide_space(data, at, stop)
+            if width:
+                if at > begin:
+                    spans[token, 0], spans[token, 1] = begin, at - begin
+                    token += 1
+                begin = at + width
+        if stop > begin:
+            spans[token, 0], spans[token, 1] = begin, stop - begin
+            token += 1
         if token == first:
             spans[token, 0], spans[token, 1] = starts[row], 0
             token += 1

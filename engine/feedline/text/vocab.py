@@ -108,6 +108,8 @@ class Vocab:
                 other = f"on line {found[word]}" if word in found else "in special_tokens"
                 raise DataError(f"{path}, line {number}: duplicate word {word!r}, also {other}")
             found[word] = number
+        if not found:
+            raise DataError(f"{path} holds no words")
         return cls.from_list(list(found), special_tokens, special_first)
 
     @classmethod

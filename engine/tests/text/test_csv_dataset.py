@@ -41,7 +41,7 @@ def test_strings_that_look_like_something_else_are_kept(write):
 @pytest.mark.usefixtures("any_chunk_size")
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_marks_line_ends_and_blank_rows_change_nothing(write, end):
-    text = '\ufeff\n,\n"a",b\n"x\n\n,\ny",1\n\n,\n"",""\n,,,\n",",\n,""""'.replace("\n", end)
+    text = '\ufeff\n,\n"a",b\n"x\n\n,\ny",1\n\n,\n"",""\n,,,\n  \n",",\n,""""'.replace("\n", end)
     data = ds.CSVDataset(write(text))
     assert data.get_col_names() == ["a", "b"]
     assert data.get_dataset_size() == 3
@@ -78,6 +78,7 @@ def test_reads_what_the_csv_module_writes(write, monkeypatch, rows, delimiter, q
         ("s,nan,1", "line 5, column 2 ('n')"),
         ("s,1,1e39", "line 5, column 3 ('x'): '1e39' is not a number that fits float32"),
         ('s,1,"1,5"', "line 5, column 3 ('x')"),
+        ("s\0,1,2", "line 5, column 1 ('s'): 's\\x00' ends in a NUL"),
         ("s,1", "line 5: 2 cells, where the header has 3"),
         ("s,1,2,3", "line 5: 4 cells, where the header has 3"),
         ('s,5" nail,1', "line 5, column 2: stray quote"),
@@ -91,6 +92,17 @@ def test_a_bad_row_is_located_and_follows_the_good_ones(write, row, message):
     assert rows == [["two\nlines", 1, 2.0]]
     assert isinstance(error, DataError)
     assert f"{path}, {message}" in str(error)
+
+
+def test_a_wide_table_fails_only_on_its_bad_row(write):
+    rows = np.arange(20 * 150).reshape(20, 150).tolist()
+    rows[8][120] = "x"
+    path = write("\n".join(",".join(map(str, row)) for row in rows))
+    options = {"column_defaults": [0] * 150, "column_names": [f"c{at}" for at in range(150)]}
+    read, error = rows_before_error(ds.CSVDataset(path, shuffle=False, **options))
+    assert read == rows[:8]
+    assert "line 9, column 121 ('c120')" in str(error)
+    assert table(path, num_shards=2, shard_id=1, **options) == rows[10:]
 
 
 def test_an_unclosed_quote_does_not_swallow_a_large_file(write, monkeypatch):

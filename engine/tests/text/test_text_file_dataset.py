@@ -35,6 +35,12 @@ def test_a_wrong_encoding_names_its_line_after_the_rows_before_it(write):
     assert "encoding=" in str(error)
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_utf16_is_not_misread_as_utf8(write, encoding):
+    with pytest.raises(DataError, match=r"line 1: .*encoding="):
+        texts(write("ab\r\ncd\r\n", encoding=encoding))
+
+
 def test_a_file_that_is_not_utf16_is_named(write):
     with pytest.raises(DataError, match=r"data\.txt is not utf-16 text"):
         texts(write("abc"), encoding="utf-16")

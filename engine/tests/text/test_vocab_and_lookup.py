@@ -70,6 +70,11 @@ def test_in_a_file_an_id_is_a_line_number(write):
     assert Vocab.from_file(path, "", 1, ["<s>"]).vocab() == {"<s>": 0, "a,9": 1}
 
 
+def test_an_empty_file_is_no_vocab(write):
+    with pytest.raises(DataError, match="holds no words"):
+        Vocab.from_file(write("\n"))
+
+
 def test_a_duplicate_in_a_file_names_both_lines(write):
     with pytest.raises(DataError, match="line 3: duplicate word 'a', also on line 1"):
         Vocab.from_file(write("a\nb\na\n"))
