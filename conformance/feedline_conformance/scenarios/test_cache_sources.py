@@ -51,7 +51,7 @@ def test_image_sources(
 
 @scenario(
     "map.source.mindrecord",
-    "MindRecord is cached like any mappable source (upstream refused it until 2021)",
+    "MindRecord is cached like any mappable source (upstream's older test refused it)",
     "test_cache_map_failure6",
     upstream=False,
 )
