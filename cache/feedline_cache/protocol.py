@@ -20,7 +20,7 @@ MAX_MESSAGE_BYTES = 16 << 20
 REPLY_SECONDS = 60.0
 
 _LENGTH = struct.Struct("<I")
-_MAX_DESCRIPTORS = 4
+_MAX_DESCRIPTORS = 5
 _ERRORS = {kind.__name__: kind for kind in errors.CacheError.__subclasses__()}
 
 

@@ -78,7 +78,6 @@ def test_a_forked_child_shares_a_servers_table_but_not_a_local_one(own_server, s
 def test_a_warm_read_needs_no_answer_from_the_server(own_server):
     table = Table(own_server.session(), ROWS)
     table.write(np.arange(8), numbered(range(8)))
-    table.read(np.array([0]))
     psutil.Process(own_server.process.pid).suspend()
     try:
         assert not list(table.missing(np.arange(8)))
@@ -102,7 +101,7 @@ def test_a_destroyed_session_fails_its_readers_and_frees_its_memory(own_server):
             use()
     assert kept.tolist() == [5] * 4
     assert own_server.call("server_info")["memory_used_bytes"] == 0
-    wait_until(lambda: process.num_fds() <= descriptors - 4)
+    wait_until(lambda: process.num_fds() <= descriptors - 5)
     survivor.write(np.array([1]), numbered([1]))
     assert_numbered(survivor, [1])
 

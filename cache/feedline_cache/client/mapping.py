@@ -7,6 +7,7 @@ import weakref
 from io import FileIO
 from typing import Any
 
+import msgpack
 import numpy as np
 
 from feedline_cache.client.arrays import Bytes, GroupView
@@ -57,7 +58,7 @@ class Attachment:
         self.link = link
         opened = [FileIO(descriptor, "r+") for descriptor in link.descriptors]
         self.close = weakref.finalize(self, _close, link, opened)
-        counts, self._index_file, *data = opened
+        counts, self._index_file, self._layouts_file, *data = opened
         self._files = files
         self._session = session
         self._layouts: list[bytes] = []
@@ -98,7 +99,8 @@ class Attachment:
         number, spilled = index.split_group(group)
         known = self._layouts
         if number >= len(known):
-            known = self._layouts = known + self.call("layouts", start=len(known))
+            with mmap.mmap(self._layouts_file.fileno(), 0, access=mmap.ACCESS_READ) as listing:
+                known = self._layouts = list(msgpack.Unpacker(listing))
         return self.data[spilled].view(known[number], self.header)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline_cache import protocol
 from feedline_cache.errors import CacheFullError, RequestError
 from feedline_cache.store import index
 from feedline_cache.store.files import Arena, disk_file, memory_file
@@ -44,7 +45,7 @@ class StoredTable:
         self.files = files
         self.limit = limit
         self.spill_directory = spill_directory
-        self.layouts: list[bytes] = []
+        self._layouts: dict[bytes, int] = {}
         self.filler = 0
         self.replaced = False
         self.past_hits = self.past_misses = 0
@@ -55,6 +56,8 @@ class StoredTable:
         self.spill = Arena(disk_file(spill_directory)) if spill_directory else None
         self.memory = Arena(memory_file())
         self.index_file = memory_file()
+        # Each layout as a msgpack value, so that reading rows never needs the server.
+        self.layouts_file = memory_file()
         self._size_index(rows or 0)
 
     def _size_index(self, rows: int) -> None:
@@ -102,11 +105,12 @@ class StoredTable:
         self._charge(index.WORD * len(fresh))
 
     def _layout_number(self, layout: bytes) -> int:
-        if layout not in self.layouts:
-            if len(self.layouts) == index.MAX_LAYOUTS:
+        if layout not in self._layouts:
+            if len(self._layouts) == index.MAX_LAYOUTS:
                 raise RequestError(f"A cache holds at most {index.MAX_LAYOUTS} kinds of row.")
-            self.layouts.append(layout)
-        return self.layouts.index(layout)
+            self.layouts_file.write(protocol.encode(layout))
+            self._layouts[layout] = len(self._layouts)
+        return self._layouts[layout]
 
     def end_file(self) -> None:
         header = self.index.header
@@ -150,6 +154,7 @@ class StoredTable:
         self._budget.give_back(self._charged)
         del self.index
         self.index_file.close()
+        self.layouts_file.close()
         self.memory.file.close()
         if self.spill:
             self.spill.file.close()

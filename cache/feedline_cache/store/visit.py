@@ -92,9 +92,9 @@ class Visit:
         self.retry()
 
     def welcome(self) -> tuple[dict[str, Any], list[int]]:
-        """The reply to `open`, and the descriptors of the counts, index, memory and spill files."""
+        """The reply to `open`, and the descriptors that go with it."""
         table = self._table
-        files = [self._counts, table.index_file, table.memory.file]
+        files = [self._counts, table.index_file, table.layouts_file, table.memory.file]
         if table.spill:
             files.append(table.spill.file)
         reply = {
@@ -146,10 +146,6 @@ class Visit:
     @request
     def stat(self) -> dict[str, Any]:
         return self._session.describe_table(self._table)
-
-    @request
-    def layouts(self, start: int) -> list[bytes]:
-        return self._table.layouts[start:]
 
     @request
     def lease(self, size: int, spilled: bool) -> dict[str, int]:

@@ -58,10 +58,17 @@ class _CachedTable(Table):
     def in_order(self, order: Index, at: Pass, draws: Callable[[Index], Draws]) -> Rows:
         # Not sooner: a getter that only counts rows needs no server.
         self._run.once((self, "open"), partial(self._open, at))
+        self._warn_if_full()
         return Picked(self, order)
+
+    def _warn_if_full(self) -> None:
+        """Called between passes, when no write in flight would be missing from the count."""
+        if self._stored:
+            self._recipe.cache.warn_if_full(self._stored)
 
     def _open(self, at: Pass) -> None:
         self._lower = self._recipe.apply(self._source_rows(at), at)
+        self._run.on_close(self._warn_if_full)
         with self._recipe.cache.unless_lost():
             self._stored = self._recipe.open(self._run, self._original.files(), len(self))
             if len(self) and not self._stored.stored_rows:
@@ -95,7 +102,6 @@ class _CachedTable(Table):
                     block = block.take(np.argsort(rows)[numbers.searchsorted(picks[places])])
                 pieces.append((places, block))
             else:
-                self._recipe.cache.warn_if_full(stored)
                 return _with_stored(pieces, stored, picks)
         return (self._fetch(stored, lower, picks[:end]) if end else Block()).or_failure(failure)
 
