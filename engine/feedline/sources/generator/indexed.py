@@ -35,11 +35,15 @@ class _NoRow(Cursor):
 def _reads_many_at_once(source: Any) -> bool:
     """Whether the source has a `__getitems__` whose rows do not depend on how many are asked for.
 
-    PyTorch's `Subset` only loops, which would hide a reused buffer until it was too late to copy
-    it. A Hugging Face dataset with a transform hands it the whole batch, which it may pad.
+    One that is inherited would bypass a subclass's `__getitem__`. PyTorch's `Subset` only loops,
+    which would hide a reused buffer until it was too late to copy it. A Hugging Face dataset with
+    a transform hands it the whole batch, which it may pad.
     """
-    method = getattr(type(source), "__getitems__", None)
-    if method is None or method.__module__.startswith("torch."):
+    kinds = type(source).__mro__
+    owner = next(
+        (each for each in kinds if {"__getitem__", "__getitems__"} & set(vars(each))), object
+    )
+    if "__getitems__" not in vars(owner) or owner.__module__.startswith("torch."):
         return False
     shaping = getattr(source, "format", None)
     return not (isinstance(shaping, dict) and shaping.get("type") == "custom")
@@ -59,7 +63,8 @@ class Lookup:
         rows: list[Values] = []
         failure, outer_cursor = None, current.cursor
         try:
-            if self._in_bulk and (items := self._all_at_once(numbers, draws)):
+            in_bulk = self._in_bulk and _reads_many_at_once(source)
+            if in_bulk and (items := self._all_at_once(numbers, draws)):
                 rows.extend(map(as_row, items))
             else:
                 current.cursor = cursor = Cursor(draws)
@@ -92,7 +97,7 @@ class ItemReader(IndexedReader):
         self.source, self.columns = source, columns
         self.turns = Turns(workers)
         # Processes seed the global generators for each row, so they make one call for each.
-        self.lookup = Lookup(source, columns, not in_processes and _reads_many_at_once(source))
+        self.lookup = Lookup(source, columns, in_bulk=not in_processes)
         step = f"{NAME} of {name_of(source)}"
         self.processes = Processes(step, [self.lookup], workers) if in_processes else None
 

@@ -16,6 +16,7 @@ from feedline.transforms.base import Values
 MOST_KEPT_BYTES = 64 << 20
 Stream = Generator[Values, None, None]
 
+_END = object()
 _REMEDY = "Pass a function that makes a new iterator each time, such as the generator function"
 
 
@@ -29,8 +30,8 @@ def _spent() -> SinglePassError:
 
 def _rows(iterator: Iterator[Any], columns: Columns) -> Stream:
     with closing(iterator) if isinstance(iterator, Generator) else nullcontext():
-        # Not `map`, for which a StopIteration out of `row` would pass for the end.
-        for item in iterator:
+        # A `for` loop would call `__iter__` a second time.
+        while (item := next(iterator, _END)) is not _END:
             yield columns.row(item)
 
 
