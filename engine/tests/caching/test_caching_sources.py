@@ -1,6 +1,7 @@
 """Each kind of source under a cache."""
 
 import gzip
+import os
 import random
 
 import numpy as np
@@ -149,3 +150,15 @@ def test_two_pipelines_that_differ_only_in_values_both_hit_in_the_next_run(sessi
         for name, cache in caches.items():
             data = generated("indexable", name.__mul__, cache=cache, cache_key=name)
             assert (column_of(data)[1], cache.get_stat().hits) == (name, hits)
+
+
+@pytest.mark.parametrize("kind", ["indexable", "function"])
+def test_rows_computed_in_worker_processes_reach_a_local_cache(kind):
+    cache, in_processes = ds.DatasetCache.local(), {"python_multiprocessing": True}
+    data = generated(kind, int, num_parallel_workers=2, cache_key=1, **in_processes)
+    with_pid = not_random(lambda x: np.array([x, os.getpid()]))
+    data = data.map(with_pid, num_parallel_workers=2, cache=cache, **in_processes)
+    cold = column_of(data)
+    assert [number for number, pid in cold if pid != os.getpid()] == list(range(20))
+    assert column_of(data) == cold
+    assert cache.get_stat().hits == 20
