@@ -111,6 +111,11 @@ def test_manifest_leaves_out_a_file_while_it_is_no_image(tmp_path, caplog):
         assert column_of(data, "label") == [0, 1]
 
 
+def test_spaces_around_a_name_make_no_class_of_their_own(tmp_path):
+    data = manifest(write_manifest(tmp_path, [(["é"],), ([" é "],), (["z"],)]))
+    assert column_of(data, "label") == [1, 1, 0]
+
+
 def test_a_unicode_line_separator_stays_inside_its_string(tmp_path):
     data = manifest(write_manifest(tmp_path, [(["a\u2028b"],)]))
     assert data.get_class_indexing() == {"a\u2028b": 0}
@@ -123,6 +128,7 @@ def test_a_unicode_line_separator_stays_inside_its_string(tmp_path):
         ('{"usage": "train", "annotation": []}', "`source`"),
         ('{"source": "0.png", "usage": "train"}', "`annotation` is missing"),
         ('{"source": "0.png", "usage": "train", "annotation": [{}]}', "`name`"),
+        (manifest_line("0.png", [" "]), "name is empty"),
         (manifest_line("gone.png", ["a"]), "no file .*gone.png or .*gone.png"),
         pytest.param('{"notes": ' + "[" * 200_000, "nested too deeply", id="deep"),
     ],

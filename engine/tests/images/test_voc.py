@@ -75,13 +75,18 @@ def test_xml_in_its_declared_encoding(tmp_path, encoding):
         ('<!DOCTYPE a [<!ENTITY x "y"><!ENTITY z "&x;&x;">]><a>&z;</a>', "entities are not read"),
         ('<!DOCTYPE a [<!ENTITY x SYSTEM "b.xml">]><a>&x;</a>', "entities are not read"),
         ('<!DOCTYPE a SYSTEM "a.dtd"><a>&x;</a>', "entities are not read"),
-        pytest.param("<a>" * 1_000_000, "nested more than 100 deep", id="deep"),
+        pytest.param("<a>" * 1_000_000, "nested more than 1000 deep", id="deep"),
     ],
 )
 def test_a_bad_xml_file_is_named(tmp_path, xml, message):
     write(write_voc(tmp_path, OBJECTS) / "Annotations/a.1.xml", xml)
     with pytest.raises(DataError, match=f"VOCDataset: .*a.1.xml.*{message}"):
         rows_of(detection(tmp_path))
+
+
+def test_a_crowded_image_is_not_taken_for_deep_nesting(tmp_path):
+    (found,) = rows_of(detection(write_voc(tmp_path, {"a": voc_object("head") * 2000})))
+    assert found["bbox"].tolist() == [[1, 2, 3, 5]] * 2000
 
 
 def test_a_line_that_is_no_id_names_the_list(tmp_path):

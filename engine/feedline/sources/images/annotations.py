@@ -10,7 +10,7 @@ import msgspec
 from feedline.errors import DataError
 
 T = TypeVar("T")
-MOST_XML_DEPTH = 100
+MOST_XML_DEPTH = 1000
 
 
 def read_text(path: str) -> str:
@@ -39,30 +39,36 @@ def parse_json(text: Any, kind: type[T], where: str) -> T:
 
 
 def read_xml(path: str) -> Element:
-    """The root element. ElementTree's own parser cannot refuse entities or stop at a depth."""
-    builder, parser, depth = TreeBuilder(), expat.ParserCreate(), 0
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal depth
-        if (depth := depth + 1) > MOST_XML_DEPTH:
-            raise ValueError(f"elements are nested more than {MOST_XML_DEPTH} deep")
-        builder.start(tag, attributes)
-
-    def end(tag: str) -> None:
-        nonlocal depth
-        depth -= 1
-        builder.end(tag)
-
-    def refuse_entity(name: str, *details: object) -> None:
-        raise ValueError(f"entities are not read; write out the text of {name!r} instead")
-
+    """The root element. ElementTree's own parser cannot refuse entities."""
+    with open(path, "rb", buffering=0) as file:
+        data = file.readall()
+    # Counting the depth is slow, and most files have too few tags to need it.
+    builder = _ShallowBuilder() if data.count(b"<") > MOST_XML_DEPTH else TreeBuilder()
+    parser = expat.ParserCreate()
     parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     parser.CharacterDataHandler = builder.data
-    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
+    parser.EntityDeclHandler = parser.SkippedEntityHandler = _refuse_entity
     try:
-        with open(path, "rb", buffering=0) as file:
-            parser.Parse(file.readall(), True)
+        parser.Parse(data, True)
     except (expat.ExpatError, ValueError, LookupError) as error:
         raise DataError(f"{path}: cannot read the XML: {error}") from None
     return builder.close()
+
+
+def _refuse_entity(name: str, *details: object) -> None:
+    raise ValueError(f"entities are not read; write out the text of {name!r} instead")
+
+
+class _ShallowBuilder(TreeBuilder):
+    _depth = 0
+
+    def start(self, tag: Any, attributes: Any, /) -> Element:
+        self._depth += 1
+        if self._depth > MOST_XML_DEPTH:
+            raise ValueError(f"elements are nested more than {MOST_XML_DEPTH} deep")
+        return super().start(tag, attributes)
+
+    def end(self, tag: str, /) -> Element:
+        self._depth -= 1
+        return super().end(tag)

@@ -18,7 +18,7 @@ from feedline.sources.images.reader import (
     check_extensions,
     columns_to_decode,
 )
-from feedline.sources.images.tables import FileTable, Paths, dense, number_classes
+from feedline.sources.images.tables import FileTable, Paths, dense
 
 IMAGE_EXTENSIONS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp"),
@@ -73,8 +73,8 @@ class ImageFolderReader(ImageReader):
         return [self.root, self.endings, self.classes, self.decrypt]
 
     def _table(self) -> Table:
-        folders = number_classes(_scan(self.root, ())[0])
-        classes = self.classes or folders
+        folders = sorted_bytewise(_scan(self.root, ())[0])
+        classes = self.classes or {name: label for label, name in enumerate(folders)}
         chosen = [name for name in folders if name in classes]
         paths = Paths(self.root, (_class_files(self.root, name, self.endings) for name in chosen))
         if not len(paths):

@@ -31,6 +31,12 @@ logger = logging.getLogger("feedline")
 class _Annotation(Struct, gc=False):
     name: str
 
+    def __post_init__(self) -> None:
+        # A stray space would make a class of its own, and shift the other labels.
+        self.name = self.name.strip()
+        if not self.name:
+            raise ValueError("a class's name is empty")
+
 
 class _Entry(Struct, gc=False):
     source: str

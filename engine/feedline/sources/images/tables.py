@@ -11,7 +11,7 @@ from feedline.blocks.block import Block
 from feedline.blocks.column import Array, Column, Dense, Index, read_only
 from feedline.blocks.strided import Strided
 from feedline.plan.readers import Table
-from feedline.sources.files import Decrypt, read_files, sorted_bytewise
+from feedline.sources.files import Decrypt, read_files
 
 
 class Stored(Protocol):
@@ -31,7 +31,8 @@ def grouped(values: Array, counts: Index) -> Strided:
 
 
 def number_classes(names: Iterable[str]) -> dict[str, int]:
-    return {name: label for label, name in enumerate(sorted_bytewise(set(names)))}
+    # The order of code points is that of UTF-8 bytes.
+    return {name: label for label, name in enumerate(sorted(set(names)))}
 
 
 class Paths:
