@@ -34,8 +34,14 @@ class Run:
         self.resumed = False
         # How many rows `prefetch` wants each stage to work ahead.
         self.rows_ahead = 0
+        # How many times the usual time a task should take.
+        self.task_stretch = 1
         self.seeded = config.settings.seed is not None
         self.seed = config.get_seed() if self.seeded else secrets.randbits(53)
+        # Set where the ranks of a job must agree on every order, whatever their own seeds.
+        self.order_seed: int | None = None
+        # The batch step whose stacking is left to the reader, if there is one.
+        self.unstacked: object = None
         self.cpus = numa.node_cpus() if config.settings.numa else None
         self.skipped: list[str] = []
         self.skipped_count = 0

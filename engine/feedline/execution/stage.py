@@ -50,7 +50,8 @@ class Stage(Generic[T]):
         began = time.perf_counter()
         block = fetch(part, np.arange(start, stop))
         result = self._finish(block)
-        self._pace.record(stop - start, time.perf_counter() - began, block.nbytes)
+        seconds = (time.perf_counter() - began) / self._run.task_stretch
+        self._pace.record(stop - start, seconds, block.nbytes)
         return result
 
     def at_end(self) -> bool:

@@ -18,6 +18,8 @@ from feedline.execution.run import Run
 from feedline.transforms.base import StepFailure
 
 _ON_THREADS = "or pass python_multiprocessing=False"
+# A trip to a process costs several times what a task does on a thread.
+_TASK_STRETCH = 4
 # cloudpickle's list of modules to copy is global.
 _pickling = threading.Lock()
 
@@ -42,6 +44,7 @@ class Crew:
         # Modules that workers cannot import, as when a test runner loaded them by path.
         self._copied_modules: set[str] = set()
         self._token = object()
+        run.task_stretch = _TASK_STRETCH
         run.on_close(self._close)
 
     def run(self, work: Work, block: Block, draws: Draws, epoch: int) -> Block:
