@@ -64,8 +64,9 @@ def set_num_parallel_workers(num: int | None) -> None:
 
 
 def get_num_parallel_workers() -> int:
-    """The worker count of steps that name none."""
-    return settings.workers or usable_cpus()
+    """The worker count of steps that name none. A job's local ranks share the CPUs."""
+    local_ranks = max(int(os.environ.get("LOCAL_WORLD_SIZE") or 1), 1)
+    return settings.workers or max(usable_cpus() // local_ranks, 1)
 
 
 def set_prefetch_size(size: int) -> None:

@@ -24,12 +24,13 @@ from feedline.operators.map_and_batch import EndingBatch, EndingMap
 from feedline.operators.per_batch_map import MappedBatch
 from feedline.operators.prefetch import Prefetch
 from feedline.operators.range import range_source
+from feedline.operators.rank_shard import RankShard
 from feedline.operators.repeat import Repeat
 from feedline.operators.shuffle import Shuffle
 from feedline.operators.slicing import Skip, Take
 from feedline.operators.split import Part, part_sizes
 from feedline.plan.describe import name_of
-from feedline.plan.node import Node
+from feedline.plan.node import BY_RANK, Node
 from feedline.readable import Readable
 from feedline.transforms.function import Operations, as_transforms
 
@@ -236,7 +237,7 @@ class Dataset(Readable):
     def split(self, sizes: Sequence[float], randomize: bool = True) -> tuple[Dataset, ...]:
         """Disjoint parts, by row counts or fractions. Each keeps its rows in every epoch."""
         plan = self._plan
-        if plan.shard[1] > 1 or plan.endless:
+        if _is_sharded(plan) or plan.endless:
             raise ArgumentConflictError("a sharded or endless dataset cannot be split")
         arguments.flag("randomize", randomize)
         total = self.get_dataset_size()
@@ -249,10 +250,24 @@ class Dataset(Readable):
             return tuple(Dataset(Shuffle(part, part.reshuffle_buffer)) for part in parts)
         return tuple(map(Dataset, parts))
 
+    def shard_by_rank(self, *, seed: int = 0, pad_shards: bool = True) -> Dataset:
+        """This process's share of the rows in a distributed job; outside one, all of them.
+
+        In a job, orders follow from `seed`, so that ranks agree whatever their own seeds.
+        """
+        if _is_sharded(self._plan):
+            raise ArgumentConflictError("this dataset is sharded already; shard it only once")
+        seed = arguments.integer("seed", seed, 0, 2**32 - 1)
+        return Dataset(RankShard(self._plan, seed, arguments.flag("pad_shards", pad_shards)))
+
     def apply(self, apply_func: Callable[[Dataset], Dataset]) -> Dataset:
         """`apply_func(self)`."""
         result = arguments.function("apply_func", apply_func)(self)
         return arguments.instance("the result of apply_func", result, Dataset)
+
+
+def _is_sharded(plan: Node) -> bool:
+    return plan.kinds[BY_RANK] > 0 or plan.shard[1] > 1
 
 
 def _plan_of(name: str, dataset: object) -> Node:

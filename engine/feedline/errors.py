@@ -45,6 +45,10 @@ class QueueDrainedError(RuntimeError):
     """A device queue was read after all that was sent had been consumed."""
 
 
+class DeviceError(RuntimeError):
+    """The device that was asked for is not there."""
+
+
 class WaitTimeoutError(TimeoutError):
     """A device queue had no batch within the time given. Nothing is lost by asking again."""
 

@@ -13,11 +13,13 @@ from feedline.device.transfer import Transfer
 from feedline.errors import ArgumentConflictError
 from feedline.execution import getters
 from feedline.execution.iterators import EpochIterator, RowIterator, as_dicts, as_lists
+from feedline.frameworks.mindspore import as_mindspore
+from feedline.frameworks.pytorch import TorchLoader
 from feedline.operators.batch import Batch, Batching
 from feedline.operators.columns import Project
 from feedline.operators.repeat import Repeat
 from feedline.operators.source import IndexedSource
-from feedline.plan.node import Node
+from feedline.plan.node import BY_RANK, Node
 
 N = TypeVar("N", bound=Node)
 
@@ -86,9 +88,17 @@ class Readable:
 
     to_device = device_que
 
+    def to_torch(self, device: object = "cpu", *, depth: int | None = None) -> TorchLoader:
+        """A loader of tensors on `device`, to use in place of a DataLoader."""
+        return TorchLoader(self._plan, device, depth)
+
+    def to_mindspore(self) -> Any:
+        """These rows as a `mindspore.dataset` dataset, for `Model.train`."""
+        return as_mindspore(self._plan)
+
     def get_dataset_size(self) -> int:
         """The rows in an epoch. Steps whose output depends on data are run to find out."""
-        if self._size is None:
+        if self._size is None or self._plan.kinds[BY_RANK]:
             with getters.probe(self._plan) as at:
                 self._size = getters.count_rows(self._plan, at)
         return self._size

@@ -5,16 +5,31 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from feedline.device.link import Link
 from feedline.device.stats import Meter
+from feedline.execution import getters
 from feedline.execution.channel import Channel
 from feedline.execution.iterators import Delivery, RowIterator, as_lists
 from feedline.execution.run import JOIN_SECONDS
 from feedline.execution.state import State
+from feedline.operators.batch import Batch
+from feedline.operators.columns import Project, Rename
+from feedline.operators.prefetch import Prefetch
+from feedline.operators.rank_shard import RankShard
+from feedline.operators.repeat import Repeat
+from feedline.operators.slicing import Skip, Take
 from feedline.plan.node import Node
+
+
+def _last_batch(node: Node) -> Node | None:
+    """The batch step whose output reaches the reader untouched, if there is one."""
+    while isinstance(node, Prefetch | Project | RankShard | Rename | Repeat | Skip | Take):
+        node = node.input
+    return node if type(node) is Batch else None
 
 
 class Parcels(RowIterator[Any]):
@@ -23,6 +38,22 @@ class Parcels(RowIterator[Any]):
     def __init__(self, plan: Node, link: Link, end_epoch: int | None) -> None:
         self.link = link
         super().__init__(plan, as_lists, end_epoch)
+
+    def _begin(self) -> None:
+        super()._begin()
+        self._run.unstacked = _last_batch(self._plan) if self.link.stacks else None
+
+    def start_at(self, epoch: int, row: int, seed: int, seeded: bool) -> None:
+        self._epoch, self._fetched = epoch, row
+        self._run.seed, self._run.seeded, self._run.resumed = seed, seeded, row > 0
+
+    def fixed_size(self) -> int | None:
+        """The rows in every epoch, if that is known without reading them."""
+        if self._plan.endless or any(node.size_varies for node in self._plan.walk()):
+            return None
+        with suppress(RuntimeError), getters.probe(self._plan) as at:
+            return self._plan.size(at)
+        return None
 
     def _delivery(self) -> Delivery[Any]:
         return self.link.send
@@ -111,6 +142,9 @@ class Producer:
         at = self.consumed
         with self._looked_ahead:
             self._looked_ahead.wait_for(lambda: at.ends_epoch is not None or self._ended)
+        if at.ends_epoch is None:
+            # The producer was stopped before it could find out.
+            at.ends_epoch = at.row == self._parcels.fixed_size()
         state = self._parcels.state_at(at.epoch, at.row)
         return replace(state, epoch=at.epoch + 1, row=0) if at.ends_epoch and at.row else state
 

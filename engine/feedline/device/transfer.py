@@ -4,7 +4,10 @@ import uuid
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
+import numpy as np
+
 from feedline import arguments
+from feedline.device.devices import Device
 from feedline.device.link import Link
 from feedline.device.producer import Parcels
 from feedline.device.queue import DeviceQueue, queue_depth
@@ -28,7 +31,7 @@ class Transfer:
         self._plan = plan
         self._send_epoch_end = arguments.flag("send_epoch_end", send_epoch_end)
         self._data_info = arguments.flag("create_data_info_queue", data_info)
-        self.device = arguments.choice("device", device, ["cpu"])
+        self.device, self._device = str(device), Device.named(device)
         self.queue_name = arguments.instance("queue_name", queue_name, str) or str(uuid.uuid4())
         self._queue = DeviceQueue(self.queue_name, queue_depth(depth))
         self._resume_at: Mapping[str, Any] | None = None
@@ -36,7 +39,7 @@ class Transfer:
     def send(self, num_epochs: int = -1) -> None:
         """Start to fill the queue in the background. Sending again starts over."""
         epochs = arguments.count_or_endless("num_epochs", num_epochs)
-        parcels = Parcels(self._plan, Link(), epochs)
+        parcels = Parcels(self._plan, self._device.link(), epochs)
         if self._resume_at:
             parcels.load_state_dict(self._resume_at)
         self._resume_at = None
@@ -68,8 +71,8 @@ class Transfer:
         """The types and shapes of the next batch."""
         if not self._data_info:
             raise ArgumentConflictError("get_data_info needs create_data_info_queue=True")
-        batch = self._queue.peek()
-        return [column.dtype for column in batch], [list(column.shape) for column in batch]
+        typed = [each if hasattr(each, "dtype") else np.array(each) for each in self._queue.peek()]
+        return [column.dtype for column in typed], [list(column.shape) for column in typed]
 
     def get_dataset_size(self) -> int:
         with getters.probe(self._plan) as at:

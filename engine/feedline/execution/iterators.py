@@ -64,7 +64,7 @@ def deliver(
     return make_rows(names, zip(*values, strict=True)), failure
 
 
-def _without_metadata(plan: Node, run: Run) -> Node:
+def without_metadata(plan: Node, run: Run) -> Node:
     """Columns named `_meta-...` are delivered only once they have been renamed."""
     names = plan.column_names(run)
     shown = tuple(name for name in names if not name.startswith("_meta-"))
@@ -165,7 +165,7 @@ class RowIterator(Generic[Row]):
     def _current_stage(self) -> Stage[tuple[list[Row], Exception | None]]:
         if self._stage is None:
             self._plan.check()
-            plan = self._plan if self._probing else _without_metadata(self._plan, self._run)
+            plan = self._plan if self._probing else without_metadata(self._plan, self._run)
             names = plan.column_names(self._run)
             self._identify()
             at = Pass.of_epoch(self._run, self._epoch, endless_once=self._probing)

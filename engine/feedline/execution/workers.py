@@ -16,7 +16,7 @@ def clamped(workers: int | None, calls_python: bool) -> int:
     """What one step may use: its own count, else the default, clamped."""
     cpus = config.usable_cpus()
     most = max(cpus, MOST_PYTHON_THREADS) if calls_python else cpus
-    return min(workers or config.settings.workers or cpus, most)
+    return min(workers or config.get_num_parallel_workers(), most)
 
 
 def worker_count(node: Node) -> int:
@@ -38,4 +38,7 @@ def start_run(plan: Node, probing: bool = False) -> Run:
     """
     working = [node for node in plan.walk() if node.workers != 0]
     deciding = [node for node in working if node.inputs or node.workers or node.calls_python]
-    return Run(max(map(worker_count, deciding or working), default=1), probing)
+    run = Run(max(map(worker_count, deciding or working), default=1), probing)
+    seeds = (node.order_seed for node in plan.walk())
+    run.order_seed = next((seed for seed in seeds if seed is not None), None)
+    return run

@@ -16,6 +16,7 @@ from feedline.blocks.column import Column, Index, starts_of
 from feedline.blocks.listed import Listed
 from feedline.blocks.padding import Padding, pad_columns
 from feedline.blocks.text import Text
+from feedline.blocks.unstacked import Unstacked, join_bytes, settle_bytes
 from feedline.errors import ShapeError, TransformError, summary
 from feedline.execution.pace import Pace
 from feedline.execution.run import Run
@@ -86,6 +87,9 @@ class Batching(Node):
 
     def fetch_in_pieces(self, rows: Rows, picks: Index, run: Run) -> Block:
         pace = run.once((self, "pieces"), lambda: Pace(sys.maxsize, _PIECE_SECONDS))
+        settle, merge = (
+            (settle_bytes, join_bytes) if run.unstacked is self else (Block.settle, join)
+        )
         pieces: list[Block] = []
         start = 0
         while start < len(picks) and not (pieces and pieces[-1].failure):
@@ -93,9 +97,9 @@ class Batching(Node):
             some, began = picks[start : start + pace.rows], time.perf_counter()
             piece = fetch(rows, some)
             pace.record(len(some), time.perf_counter() - began)
-            pieces.append(piece if len(some) == len(picks) else piece.settle())
+            pieces.append(piece if len(some) == len(picks) else settle(piece))
             start += len(some)
-        return join(pieces)
+        return merge(pieces)
 
 
 class Batches(Rows):
@@ -118,6 +122,8 @@ class Batches(Rows):
         rows = node.fetch_in_pieces(self._inner, wanted, self._at.run)
         regular = node.stacks_plainly and not rows.failure and (sizes == sizes[0]).all()
         if regular and all(column.is_uniform() for column in rows.columns):
+            if self._at.run.unstacked is node:
+                return Block([Unstacked.of(column, int(sizes[0])) for column in rows.columns])
             return Block([column.stack(int(sizes[0])) for column in rows.columns])
         batches, failure = [], rows.failure
         for pick, offset, size in zip(

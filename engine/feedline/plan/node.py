@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from feedline.blocks.column import Index
@@ -18,6 +17,7 @@ from feedline.plan.rows import Rows
 
 # The size of an endless repeat; large enough to stay so after any batching.
 ENDLESS = 2**200
+BY_RANK = "shard_by_rank"
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,9 @@ class Pass:
     @classmethod
     def of_epoch(cls, run: Run, epoch: int, endless_once: bool = False) -> Pass:
         key = derive(run.seed, "epoch", epoch)
+        if run.order_seed is not None:
+            order = derive(run.order_seed, "epoch", epoch)
+            return cls(run, epoch, key, order, order, endless_once)
         shared = key if run.seeded else derive(UNSET_SEED, "epoch", epoch)
         return cls(run, epoch, key, key, shared, endless_once)
 
@@ -71,6 +74,7 @@ class Node(ABC):
     # What the user told caches of this step: `cache_key=` and `files=`.
     cache_key: object = None
     input_files: tuple[str, ...] = ()
+    _shard: tuple[int, int] | None = None
 
     def __init__(self, *inputs: Node) -> None:
         self.inputs = inputs
@@ -115,10 +119,17 @@ class Node(ABC):
     def endless(self) -> bool:
         return any(each.endless for each in self.inputs)
 
-    @cached_property
+    @property
     def shard(self) -> tuple[int, int]:
-        """The shard's id and the number of shards."""
-        return max((each.shard for each in self.inputs), key=lambda shard: shard[1])
+        """The shard's id and the number of shards. A rank may change until its job has started."""
+        if self._shard is None or self.kinds[BY_RANK]:
+            self._shard = max((each.shard for each in self.inputs), key=lambda shard: shard[1])
+        return self._shard
+
+    @property
+    def order_seed(self) -> int | None:
+        """The seed that this step sets for every order in its plan, in place of the run's."""
+        return None
 
     def draws(self, at: Pass, rows: Index, first: int = 0) -> Draws:
         """The draws of positions `first + rows`, counted before sharding so that ranks differ."""

@@ -1,0 +1,1 @@
+"""Datasets in the form that each training framework expects."""
