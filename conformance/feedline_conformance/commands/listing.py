@@ -1,0 +1,22 @@
+"""Show the scenarios' ids and rules."""
+
+import argparse
+
+from ..run import summary
+from ..run.recorder import Recorder
+from ..run.session import run_pytest
+from .shared import add_selection, make_console
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_selection(parser)
+    parser.add_argument(
+        "-v", "--verbose", action="store_true", help="also show the upstream tests covered"
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    recorder = Recorder(arguments.selectors, lambda *_: None)
+    run_pytest(recorder, "--collect-only", keyword=arguments.k)
+    summary.print_catalog(make_console(), recorder.selected.values(), arguments.verbose)
+    return 0
