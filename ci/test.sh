@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
 # The README's test command, then the tests that need optional libraries.
 set -euo pipefail
-python3 -m venv .venv && .venv/bin/pip install tox && .venv/bin/tox
-.venv/bin/tox -e extras
+python3 -m venv venv && venv/bin/pip install tox && venv/bin/tox
+venv/bin/tox -e extras

@@ -157,7 +157,9 @@ def test_16_bit_files_decode_alike():
     compare(lambda v: v.Decode(), 0, cv2.imencode(".png", np.uint16(IMAGE) * 251)[1].ravel())
 
 
-def test_only_feedline_decodes_gif():
+def test_only_feedline_decodes_gif(tmp_path, monkeypatch):
+    # MindSpore saves the image that it refuses in the working directory.
+    monkeypatch.chdir(tmp_path)
     file = encoded(IMAGE[..., 0], "GIF")
     assert_identical(vision.Decode()(file)[..., 0], IMAGE[..., 0])
     with pytest.raises(RuntimeError):
