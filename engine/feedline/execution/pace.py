@@ -5,6 +5,8 @@ TARGET_BYTES = 16 << 20
 TARGET_SECONDS = 0.02
 MOST_ROWS = 1 << 14
 _MOST_GROWTH = 16
+# Passing the time target pays while a task's time grows more slowly than this power of its rows.
+_WORTHWHILE = 0.5
 
 
 class Pace:
@@ -13,12 +15,32 @@ class Pace:
     def __init__(self, most_rows: int = MOST_ROWS, seconds: float = TARGET_SECONDS) -> None:
         self.rows = 1
         self._most_rows, self._seconds = most_rows, seconds
+        # The least seconds per row seen, with the rows, by the bit length of the rows.
+        self._costs: dict[int, tuple[float, int]] = {}
 
     def record(self, rows: int, seconds: float, nbytes: int = 0) -> None:
-        scale = min(self._seconds / max(seconds, 1e-9), TARGET_BYTES / max(nbytes, 1))
+        size, cost = rows.bit_length(), (seconds / rows, rows)
+        self._costs[size] = min(cost, self._costs.get(size, cost))
+        scale = max(self._seconds / max(seconds, 1e-9), 0.5)
+        if scale < 2 and self._gains_from_size(size):
+            scale = 2
+        scale = min(scale, TARGET_BYTES / max(nbytes, 1))
         if scale < 1:
             self.rows = max(1, int(rows * scale))
         else:
             # A short, cheap run says nothing against a larger size that was measured before.
             grown = max(self.rows, int(rows * min(scale, _MOST_GROWTH)))
             self.rows = min(grown, self._most_rows)
+
+    def _gains_from_size(self, size: int) -> bool:
+        """Whether the time is mostly a fixed cost, as with hundreds of columns or a remote call."""
+        costs = self._costs.copy()
+        larger = min((each for each in costs if each > size), default=None)
+        smaller = max((each for each in costs if each < size), default=None)
+        low, high = (size, larger) if larger else (smaller, size)
+        if low is None:
+            return True
+        (low_cost, low_rows), (high_cost, high_rows) = costs[low], costs[high]
+        return bool(
+            high_cost * high_rows < low_cost * low_rows * (high_rows / low_rows) ** _WORTHWHILE
+        )

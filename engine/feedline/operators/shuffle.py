@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.blocks.block import join
 from feedline.blocks.column import Index
 from feedline.draws import Draws, derive, permutation
 from feedline.execution.pace import TARGET_BYTES
@@ -15,6 +16,7 @@ from feedline.plan.rows import Held, Joined, Picked, Rows
 
 # A buffer that takes in more than this at once would delay its first row.
 _MOST_INTAKE = 1 << 20
+_SMALL_COLUMN_BYTES = 128 << 10
 
 
 class Shuffle(Node):
@@ -44,8 +46,10 @@ def _shuffled(parts: Iterable[Rows], capacity: int, key: int, holds_data: bool) 
     kept: list[Rows] = []
     kept_rows = emitted = 0
     slots = np.empty(0, np.int64)
-    for part in _in_pieces(parts):
+    for part in parts if holds_data else _in_pieces(parts):
         kept.append(part)
+        if holds_data:
+            _merge_small(kept)
         kept_rows += len(part)
         if not len(slots) and kept_rows <= capacity:
             continue
@@ -69,6 +73,19 @@ def _in_pieces(parts: Iterable[Rows]) -> Iterator[Rows]:
     for part in parts:
         for start in range(0, len(part), _MOST_INTAKE):
             yield part.window(start, min(start + _MOST_INTAKE, len(part)))
+
+
+def _merge_small(kept: list[Rows]) -> None:
+    """Join the last blocks while they are small: a fetch pays for each column of each block.
+
+    Only blocks of like size are joined, so a row is copied a logarithmic number of times.
+    """
+    while len(kept) > 1 and len(kept[-2]) <= 2 * len(kept[-1]):
+        blocks = [part.block for part in kept[-2:] if isinstance(part, Held)]
+        most = min(_SMALL_COLUMN_BYTES * len(blocks[0].columns), 4 * TARGET_BYTES)
+        if sum(block.nbytes for block in blocks) > most:
+            return
+        kept[-2:] = [Held(join(blocks))]
 
 
 def _without_spent(rows: Joined, slots: Index) -> tuple[list[Rows], Index]:

@@ -194,6 +194,7 @@ def test_stop_ends_another_threads_wait():
 def test_hundreds_of_early_breaks_leave_nothing():
     data = ds.NumpySlicesDataset(np.zeros((64, 50000))).filter(lambda x: True).repeat().batch(4)
     before = engine_threads()
+    gc.collect()
     gc.disable()
     tracemalloc.start()
     try:
