@@ -10,13 +10,13 @@ from pathlib import Path
 
 @contextmanager
 def cache_server(name: str) -> Iterator[tuple[int, Callable[..., str]]]:
-    """Yields the port, and a function that runs the command and returns its output's last word."""
+    """Yields the port, and a function that runs the command and returns its output."""
     port = random.randrange(20000, 60000)
 
     def admin(*arguments: str) -> str:
         command = [Path(sys.executable).with_name(name), *arguments, "-p", str(port)]
         if arguments != ("--start",):
-            return subprocess.check_output(command, text=True).split()[-1]
+            return subprocess.check_output(command, text=True)
         # MindSpore's daemon would keep a pipe open.
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         return ""

@@ -17,7 +17,7 @@ from feedline import transforms, vision
 @contextmanager
 def _cache() -> Iterator[ds.DatasetCache]:
     with cache_server("feedline-cache") as (port, admin):
-        yield ds.DatasetCache(int(admin("-g")), port=port)
+        yield ds.DatasetCache(int(admin("-g").split()[-1]), port=port)
 
 
 def cifar(folder: Path) -> Iterator[Epoch]:
@@ -55,7 +55,7 @@ def photos_uncached(folder: Path) -> Iterator[Epoch]:
 def photos_filling(folder: Path) -> Iterator[Epoch]:
     with cache_server("feedline-cache") as (port, admin):
         # Sessions are made beforehand, since running the command is no part of an epoch.
-        sessions = [int(admin("-g")) for _ in range(16)]
+        sessions = [int(admin("-g").split()[-1]) for _ in range(16)]
 
         def epoch() -> Iterator[Any]:
             return iter(_photos(folder, ds.DatasetCache(sessions.pop(), port=port)))

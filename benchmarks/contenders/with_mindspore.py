@@ -31,7 +31,7 @@ def _cache() -> Iterator[Any]:
     folders = [sysconfig.get_config_var("LIBDIR"), os.environ.get("LD_LIBRARY_PATH")]
     os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
     with cache_server("dataset-cache") as (port, admin):
-        yield ds.DatasetCache(int(admin("-g")), port=port)
+        yield ds.DatasetCache(int(admin("-g").split()[-1]), port=port)
 
 
 def cifar(folder: Path, workers: int) -> Iterator[Epoch]:
