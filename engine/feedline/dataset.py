@@ -55,6 +55,8 @@ class Dataset(Readable):
         cache: object = None,
         callbacks: None = None,
         *,
+        max_rowsize: object = None,
+        offload: bool | None = None,
         on_error: str = "raise",
         cache_key: object = None,
         files: object = None,
@@ -82,6 +84,8 @@ class Dataset(Readable):
         input_columns: Names | None = None,
         output_columns: Names | None = None,
         *,
+        python_multiprocessing: bool = False,
+        max_rowsize: object = None,
         pad_info: Padding | None = None,
     ) -> Dataset:
         """Stack rows along a new first axis."""

@@ -1,5 +1,6 @@
 """Image transforms. Images are HWC RGB arrays or PIL images, and sizes are (height, width)."""
 
+from feedline.transforms.function import not_random
 from feedline.vision.adjust import (
     AdjustContrast,
     AdjustHue,
@@ -94,4 +95,5 @@ __all__ = [
     "VerticalFlip",
     "from_albumentations",
     "from_torchvision",
+    "not_random",
 ]
