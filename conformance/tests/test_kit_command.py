@@ -6,7 +6,7 @@ import psutil
 import pytest
 from kit_commands import CONFORM, TESTS, conform
 
-from feedline_conformance.scenarios.support.admin import is_running
+from feedline_conformance.driver.daemon import is_running
 from feedline_conformance.scenarios.support.checks import wait_until
 
 HOSTILE = {
@@ -76,7 +76,7 @@ def test_a_run_that_checks_nothing_does_not_pass():
     [
         (["mapp"], "no group or scenario is called 'mapp'"),
         (["-k", "nothing_like_it"], "no scenario matches -k 'nothing_like_it'"),
-        (["--engine", "tourch"], "'tourch': use one of feedline, torch, or pkg.module:Adapter"),
+        (["--engine", "tourch"], "'tourch': use one of feedline, mindspore, tfdata, torch, or"),
         (["--engine", "absent:Adapter"], "No module named 'absent'"),
         (["--engine", "plain_adapters:FromTheFuture"], "speaks protocol 2 and the kit 1"),
     ],

@@ -11,7 +11,6 @@ import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from fnmatch import fnmatchcase
 from typing import Any
 
 from ..adapters import load_adapter
@@ -31,14 +30,8 @@ class Requests:
         self.rows_so_far: list[Row] = []
 
     def build(self, pipeline: Pipeline) -> int:
-        missing = [
-            need
-            for need in sorted(pipeline.needs())
-            if not any(fnmatchcase(need, pattern) for pattern in self._adapter.capabilities)
-        ]
-        if missing:
-            # An option of a missing step goes without saying.
-            raise Unsupported(", ".join(n for n in missing if n.rpartition(".")[0] not in missing))
+        if missing := pipeline.lacks(self._adapter.capabilities):
+            raise Unsupported(", ".join(missing))
         return self._keep(self._adapter.build(pipeline))
 
     def query(self, dataset: int, question: str) -> Any:
@@ -127,7 +120,7 @@ def serve(descriptor: int, engine: str, folder: str) -> Requests | None:
         except Exception as error:
             send(stream, Raised.of(error, []))
             return None
-        send(stream, EngineInfo(adapter.name, tuple(adapter.cache_command)))
+        send(stream, EngineInfo.of(adapter))
         while (request := pickle.load(stream)) is not None:
             name, arguments = request
             requests.rows_so_far = []

@@ -20,6 +20,9 @@ class Engine:
     def __init__(self, child: ChildProcess) -> None:
         self._child = child
 
+    def supports(self, pipeline: Pipeline) -> bool:
+        return not pipeline.lacks(self._child.wait_ready().capabilities)
+
     def build(self, pipeline: Pipeline) -> Dataset:
         return Dataset(self._child, self._child.call("build", pipeline))
 

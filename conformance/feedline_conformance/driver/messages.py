@@ -6,13 +6,20 @@ from dataclasses import dataclass, field
 from io import BufferedIOBase
 from typing import Any, Self
 
-from ..protocol.adapter import Row, Unsupported
+from ..protocol.adapter import Adapter, Row, Unsupported
 
 
 @dataclass(frozen=True)
 class EngineInfo:
     name: str
+    capabilities: tuple[str, ...]
     cache_command: tuple[str, ...]
+    cache_detaches: bool
+
+    @classmethod
+    def of(cls, adapter: type[Adapter]) -> Self:
+        command = tuple(map(str, adapter.cache_command))
+        return cls(adapter.name, tuple(adapter.capabilities), command, adapter.cache_detaches)
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,12 @@
 
 import os
 import pickle
+import re
 import signal
 import socket
 import subprocess
 import sys
+import textwrap
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -23,13 +25,19 @@ class EngineError(Exception):
     """The engine raised an exception."""
 
     def __init__(self, raised: Raised) -> None:
-        super().__init__(f"the engine raised {raised.types[0]}: {raised.message}")
+        # Summaries show one line, and some engines give the cause below a banner.
+        gist = textwrap.shorten(re.sub("-{4,}", "", raised.message), 400, placeholder=" ...")
+        super().__init__(f"the engine raised {raised.types[0]}: {gist}")
         self.add_note(raised.traceback)
         self.raised = raised
 
 
 class EngineLost(Exception):
     """The engine crashed or missed a deadline, and its process is gone."""
+
+
+class EngineUnavailable(Exception):
+    """A process could not load the engine. This says nothing about the scenario's rule."""
 
 
 class ChildProcess:
@@ -67,7 +75,13 @@ class ChildProcess:
         if self._info is None:
             self.start()
             self._awaited = "start"
-            self._info = self._receive(_START_DEADLINE)
+            try:
+                self._info = self._receive(_START_DEADLINE)
+            except (EngineError, EngineLost) as error:
+                self.kill()
+                reason = error.raised.message if isinstance(error, EngineError) else error
+                message = f"cannot load the engine {self._arguments[0]!r}: {reason}"
+                raise EngineUnavailable(message) from error
         return self._info
 
     def request(self, name: str, *arguments: Any) -> None:

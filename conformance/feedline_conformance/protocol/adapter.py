@@ -36,8 +36,10 @@ class Adapter(ABC):
     name: ClassVar[str]
     #: Names that `Pipeline.needs()` may hold; `*` matches any text.
     capabilities: ClassVar[Collection[str]]
-    #: The program that takes `dataset-cache`'s flags and `--foreground`, if there is one.
+    #: The program that takes `dataset-cache`'s flags, if there is one.
     cache_command: ClassVar[Sequence[str]] = ()
+    #: Whether that program lacks `--foreground`, so that its server always detaches.
+    cache_detaches: ClassVar[bool] = False
 
     @abstractmethod
     def build(self, pipeline: Pipeline) -> Any:

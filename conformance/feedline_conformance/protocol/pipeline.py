@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from typing import Any, Self
 
 
@@ -46,9 +47,12 @@ class Function:
 
 @dataclass(frozen=True)
 class Cache:
-    """One cache object. Steps that hold equal descriptions share one object in the engine."""
+    """One cache object. Steps that hold equal descriptions share one object in the engine.
 
-    options: Mapping[str, Any] = field(compare=False)
+    Without options, it is a cache in the engine's own process.
+    """
+
+    options: Mapping[str, Any] = field(compare=False, default_factory=dict)
     serial: int = field(default_factory=itertools.count().__next__)
 
 
@@ -100,6 +104,15 @@ class Pipeline:
         """The capabilities that an engine must have to run this."""
         return set(_needs(self))
 
+    def lacks(self, capabilities: Collection[str]) -> list[str]:
+        """The needs that `capabilities` do not meet, less the options of a missing step."""
+        missing = {
+            need
+            for need in self.needs()
+            if not any(fnmatchcase(need, pattern) for pattern in capabilities)
+        }
+        return sorted(need for need in missing if need.rpartition(".")[0] not in missing)
+
 
 def _needs(value: object) -> Iterator[str]:
     match value:
@@ -110,6 +123,8 @@ def _needs(value: object) -> Iterator[str]:
             yield value.name
             yield from (f"{value.name}.{option}" for option in value.options)
             yield from _needs([*value.args, *value.options.values()])
+        case Cache(options=options) if not options:
+            yield "local_cache"
         case Cache():
             yield from (f"cache.{option}" for option in value.options)
         case Function(name="sparse"):

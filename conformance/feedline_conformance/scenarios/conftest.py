@@ -3,17 +3,19 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
+from typing import Any
 
 import pytest
 
 from ..catalog import scenario_of
 from ..driver.engine import Engine
 from ..driver.messages import EngineInfo
-from ..driver.process import UNSUPPORTED, ChildProcess, EngineError, EngineLost
+from ..driver.process import UNSUPPORTED, ChildProcess, EngineUnavailable
 from ..fixtures.server import CacheServer, CacheSession
 from ..samples import SampleData
 from .support.admin import Admin
 from .support.cached import Caching
+from .support.detached import DetachedServer
 
 _PROCESSES = 3
 
@@ -43,13 +45,11 @@ def _children(
 
 
 @pytest.fixture(scope="session")
-def engine_info(_children: list[ChildProcess], pytestconfig: pytest.Config) -> EngineInfo:
+def engine_info(_children: list[ChildProcess]) -> EngineInfo:
     try:
         return _children[0].wait_ready()
-    except (EngineError, EngineLost) as error:
-        engine = pytestconfig.getoption("--feedline-engine")
-        reason = error.raised.message if isinstance(error, EngineError) else error
-        pytest.exit(f"cannot load the engine {engine!r}: {reason}")
+    except EngineUnavailable as error:
+        pytest.exit(str(error))
 
 
 @pytest.fixture(autouse=True)
@@ -77,15 +77,33 @@ def _cache_command(engine_info: EngineInfo) -> tuple[str, ...]:
 
 
 @pytest.fixture(scope="session")
+def _start_server(
+    _cache_command: tuple[str, ...],
+    _feedline_start_server: Callable[..., CacheServer],
+    engine_info: EngineInfo,
+    tmp_path_factory: pytest.TempPathFactory,
+) -> Callable[..., CacheServer]:
+    """Start one of the engine's servers, which ends with the `ExitStack` given."""
+
+    def start_detached(owner: ExitStack, **options: Any) -> CacheServer:
+        server = DetachedServer(tmp_path_factory.mktemp("server"), **options)
+        owner.callback(server.stop)
+        return server
+
+    start = start_detached if engine_info.cache_detaches else _feedline_start_server
+    return partial(start, command=_cache_command)
+
+
+@pytest.fixture(scope="session")
 def _running_session(
-    _cache_command: tuple[str, ...], _feedline_start_server: Callable[..., CacheServer]
+    _start_server: Callable[..., CacheServer],
 ) -> Iterator[Callable[[], CacheSession]]:
     sessions: list[CacheSession] = []
 
     def current() -> CacheSession:
         """A server that one scenario brought down is replaced for the next."""
         if not sessions or not sessions[-1].server.running:
-            sessions.append(_feedline_start_server(owner, command=_cache_command).create_session())
+            sessions.append(_start_server(owner).create_session())
         return sessions[-1]
 
     with ExitStack() as owner:
@@ -99,11 +117,10 @@ def caching(_running_session: Callable[[], CacheSession], sample_data: SampleDat
 
 
 @pytest.fixture
-def own_server(
-    _cache_command: tuple[str, ...], make_cache_server: Callable[..., CacheServer]
-) -> Callable[..., CacheServer]:
+def own_server(_start_server: Callable[..., CacheServer]) -> Iterator[Callable[..., CacheServer]]:
     """Start one of the engine's servers for this scenario alone."""
-    return partial(make_cache_server, command=_cache_command)
+    with ExitStack() as owner:
+        yield partial(_start_server, owner)
 
 
 @pytest.fixture
@@ -111,4 +128,4 @@ def admin(_cache_command: tuple[str, ...], sample_data: SampleData) -> Iterator[
     """The admin command, set to a port that has no server."""
     admin = Admin(_cache_command, sample_data.folder())
     yield admin
-    admin.kill_servers()
+    admin.remove_servers()

@@ -8,7 +8,7 @@ import pytest
 
 from ..catalog import Case, scenario, scenarios
 from ..fixtures.server import free_port
-from .support.admin import Admin, is_running
+from .support.admin import Admin
 from .support.cached import Caching
 from .support.checks import wait_until
 
@@ -44,7 +44,7 @@ def test_start_and_stop(admin: Admin, line: str) -> None:
     start(admin, admin.port, *words(admin, line))
     admin.succeeds("-g", "-p", admin.port)
     admin.succeeds("--stop", "-p", admin.port)
-    wait_until(lambda: not is_running(admin.servers[0]), "the stopped server is gone")
+    wait_until(lambda: not admin.servers[0].running, "the stopped server is gone")
 
 
 @scenario("admin.start.two-ports", "Servers on two ports are independent", upstream=True)

@@ -7,38 +7,39 @@ from pathlib import Path
 
 import psutil
 
+from ...driver.daemon import Daemon
 from ...fixtures.server import admin_environment, announced_pid, free_port
 
 _DEADLINE = 60.0
 
 
 class Admin:
-    def __init__(self, command: Sequence[str], folder: Path) -> None:
-        self.port = free_port()
+    def __init__(self, command: Sequence[str], folder: Path, port: int | None = None) -> None:
+        self.port = port or free_port()
         self.folder = folder
-        self.servers: list[psutil.Process] = []
+        self.servers: list[Daemon] = []
         self._command = command
 
     def succeeds(self, *arguments: object) -> str:
-        status, output, errors = self._run(arguments)
+        status, output, errors = self.run(*arguments)
         assert status == 0, f"{arguments} exited with {status}: {errors}"
         return output
 
     def fails(self, *arguments: object) -> None:
         running = len(self.servers)
-        status, _, errors = self._run(arguments)
+        status, _, errors = self.run(*arguments)
         assert status != 0, f"{arguments} succeeded"
         assert status > 0, f"{arguments} died of signal {-status}"
         assert "Traceback" not in errors, f"{arguments} crashed: {errors}"
         assert errors.strip(), f"{arguments} failed without giving a reason on stderr"
         assert len(self.servers) == running, f"{arguments} failed, yet started a server"
 
-    def kill_servers(self) -> None:
+    def remove_servers(self) -> None:
         for server in self.servers:
-            with suppress(psutil.NoSuchProcess):
-                server.kill()
+            server.remove()
 
-    def _run(self, arguments: Sequence[object]) -> tuple[int, str, str]:
+    def run(self, *arguments: object) -> tuple[int, str, str]:
+        """Return the exit status, the output and the errors."""
         # Files, since a daemon may hold a pipe open for ever.
         output, errors = self.folder / "stdout", self.folder / "stderr"
         with output.open("wb") as stdout, errors.open("wb") as stderr:
@@ -61,12 +62,5 @@ class Admin:
             process.wait()
             if pid := announced_pid(output.read_text()):
                 with suppress(psutil.NoSuchProcess):
-                    self.servers.append(psutil.Process(pid))
+                    self.servers.append(Daemon(pid))
         return process.returncode, output.read_text(), errors.read_text()
-
-
-def is_running(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
