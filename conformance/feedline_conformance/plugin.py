@@ -31,7 +31,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--feedline-engine",
         default="feedline",
         metavar="ENGINE",
-        help="the engine that the scenarios check: feedline, torch or pkg.module:Adapter",
+        help="the engine that the scenarios check: a name or pkg.module:Adapter",
+    )
+    group.addoption(
+        "--feedline-known-failures",
+        metavar="FILE",
+        help="the scenarios that the engine is known to fail, or `none` (default: its own list)",
     )
     group.addoption(
         "--feedline-deadline",
@@ -44,6 +49,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "feedline_scenario(scenario): a conformance scenario")
+    if config.option.feedline_engine != "feedline" or config.option.feedline_known_failures:
+        from .known_failures.hooks import install
+
+        install(config)
     config.stash[_SERVERS] = []
 
 

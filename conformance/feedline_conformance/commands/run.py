@@ -17,6 +17,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_selection(parser)
     add_engine(parser)
     parser.add_argument(
+        "--known-failures",
+        metavar="FILE",
+        help="the scenarios that the engine is known to fail, or `none` (default: its own list)",
+    )
+    parser.add_argument(
         "-v", "--verbose", action="store_true", help="show tracebacks, logs and what did not run"
     )
 
@@ -27,6 +32,7 @@ def execute(arguments: argparse.Namespace) -> int:
     options = [
         f"--feedline-engine={arguments.engine}",
         f"--feedline-deadline={arguments.deadline}",
+        f"--feedline-known-failures={arguments.known_failures or ''}",
     ]
     with make_progress(console) as progress:
         bar = progress.add_task("starting", total=None)

@@ -51,7 +51,10 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
 
 def add_engine(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--engine", default="feedline", help="feedline (the default), torch or pkg.module:Adapter"
+        "--engine",
+        default="feedline",
+        help="feedline (the default), mindspore, tfdata, torch, the name of an installed adapter, "
+        "or pkg.module:Adapter",
     )
     parser.add_argument(
         "--deadline",

@@ -10,7 +10,7 @@ import pytest
 from ..catalog import Scenario, select
 from ..driver.process import UNSUPPORTED
 
-Outcome = Literal["passed", "failed", "unsupported", "skipped"]
+Outcome = Literal["passed", "failed", "known failure", "unsupported", "skipped"]
 _OWN_ERROR = re.compile(r"^[\w.]*(AssertionError|EngineError|EngineLost): ")
 
 
@@ -60,6 +60,9 @@ class Recorder:
             result.reason = _OWN_ERROR.sub("", message).partition("\n")[0]
             logs = (f"{title}:\n{text}" for title, text in report.sections if text)
             result.details = "\n\n".join([report.longreprtext, *logs])
+        elif report.skipped and hasattr(report, "wasxfail"):
+            result.outcome, result.reason = "known failure", report.wasxfail
+            result.details = report.longreprtext
         elif report.skipped and isinstance(report.longrepr, tuple):
             reason = report.longrepr[2].removeprefix("Skipped: ")
             result.outcome = "unsupported" if reason.startswith(UNSUPPORTED) else "skipped"

@@ -16,6 +16,7 @@ from .recorder import Outcome, Result
 _STYLES: dict[Outcome, str] = {
     "passed": "green",
     "failed": "bold red",
+    "known failure": "magenta",
     "unsupported": "yellow",
     "skipped": "dim",
 }
@@ -69,7 +70,7 @@ def print_verdict(console: Console, results: Sequence[Result], engine: str, seco
 
 def succeeded(results: Sequence[Result]) -> bool:
     outcomes = {result.outcome for result in results}
-    return "passed" in outcomes and "failed" not in outcomes
+    return bool(outcomes & {"passed", "known failure"}) and "failed" not in outcomes
 
 
 def _print_failure(console: Console, result: Result, verbose: bool) -> None:

@@ -1,0 +1,1 @@
+"""Lists of the scenarios that an engine is known to fail, and the peers' own lists."""
