@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any, Self
 
 from feedline import arguments
@@ -118,6 +120,24 @@ class DatasetCache:
             logger.warning("The cache is being refilled. Changed: %s", ", ".join(table.changed))
         self._identity, self._table = identity, table
         return table
+
+    def kept(self) -> Self | None:
+        """A twin whose rows outlast every client, or None if they are only in this process."""
+        if not isinstance(self._session, ServerSession):
+            return None
+        twin = copy.copy(self)
+        twin._session, twin.fallback = replace(self._session, keep=True), False
+        return twin
+
+    @property
+    def table(self) -> Table | None:
+        """The table that was opened last."""
+        return self._table
+
+    def __str__(self) -> str:
+        if isinstance(self._session, ServerSession):
+            return f"session {self._session.key!r} on port {self._address.port}"
+        return "local"
 
     def warn_if_full(self, table: Table) -> None:
         if table.full and table.spec.rows:

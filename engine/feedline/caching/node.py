@@ -30,6 +30,7 @@ class Cached(Node):
 
     def __init__(self, input: Node, cache: DatasetCache) -> None:
         super().__init__(input)
+        self.cache = cache
         self._stream: CachedStream | None = None
         self._served = input
         if any(isinstance(node, Cached) for node in input.walk()):

@@ -145,7 +145,7 @@ class _Fill:
             self._progress.set()
 
     def _store(self, parts: Iterator[Rows]) -> None:
-        with closing(computed(self._run, self, parts)) as blocks:
+        with closing(computed(self._run, self._stream.recipe.cache, parts)) as blocks:
             for block in blocks:
                 with self._lock:
                     self._unserved += len(block)

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any, Self, TypeVar
 
 from feedline import config
@@ -42,6 +42,8 @@ class Run:
         self.order_seed: int | None = None
         # The batch step whose stacking is left to the reader, if there is one.
         self.unstacked: object = None
+        # Entered around each piece of work, with its owner. A profiler puts its own here.
+        self.span: Callable[[object], AbstractContextManager[object]] = nullcontext
         self.cpus = numa.node_cpus() if config.settings.numa else None
         self.skipped: list[str] = []
         self.skipped_count = 0
@@ -69,6 +71,7 @@ class Run:
     def nested(self) -> Iterator[Run]:
         """A run for an inner plan, which ends with the block or with this run."""
         with Run(self.workers, self.probing) as inner:
+            inner.span = self.span
             withdraw = self.on_stop(inner.close)
             try:
                 yield inner

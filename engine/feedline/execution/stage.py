@@ -29,8 +29,9 @@ class Stage(Generic[T]):
         parts: Iterable[Rows],
         finish: Callable[[Block], T],
         pace: Pace,
+        owner: object = None,
     ) -> None:
-        self._run, self._finish, self._pace = run, finish, pace
+        self._run, self._finish, self._pace, self._owner = run, finish, pace, owner
         self._pending: Channel[Future[T]] = Channel(run.workers + 2)
         self._withdraw = run.on_stop(self._cancel)
         run.spawn("stage", partial(self._pending.feed, self._submit(parts)))
@@ -47,9 +48,10 @@ class Stage(Generic[T]):
                 start = stop
 
     def _compute(self, part: Rows, start: int, stop: int) -> T:
-        began = time.perf_counter()
-        block = fetch(part, np.arange(start, stop))
-        result = self._finish(block)
+        with self._run.span(self._owner):
+            began = time.perf_counter()
+            block = fetch(part, np.arange(start, stop))
+            result = self._finish(block)
         seconds = (time.perf_counter() - began) / self._run.task_stretch
         self._pace.record(stop - start, seconds, block.nbytes)
         return result
@@ -84,7 +86,7 @@ def computed(run: Run, owner: object, parts: Iterable[Rows]) -> Generator[Block,
 
     Directly below this, and only there, a fetch may return more or fewer rows than were picked.
     """
-    stage = Stage(run, parts, Block.settle, run.once((owner, "pace"), Pace))
+    stage = Stage(run, parts, Block.settle, run.once((owner, "pace"), Pace), owner)
     try:
         while (block := stage.next()) is not None:
             if len(block):

@@ -52,7 +52,8 @@ class Crew:
         rows, unfit = pack_rows(block)
         try:
             with self._borrowed() as worker:
-                self._load(worker, epoch)
+                with self._run.span(self):
+                    self._load(worker, epoch)
                 note, parcel = worker.ask(("run", self._works.index(work), draws), rows)
         except WorkerDied as death:
             self._run.check_running()

@@ -16,8 +16,8 @@ class Pump:
     It also keeps every call, closing included, on one thread, as a database connection demands.
     """
 
-    def __init__(self, rows: Generator[Values, None, None], run: Run) -> None:
-        self._run = run
+    def __init__(self, rows: Generator[Values, None, None], run: Run, owner: object) -> None:
+        self._run, self._owner = run, owner
         self._pending: list[Values] = []
         self._wanted = 1
         self._changed = threading.Condition()
@@ -37,17 +37,22 @@ class Pump:
             self._changed.notify_all()
 
     def _collect(self, rows: Iterator[Values]) -> None:
-        pending, deadline = self._pending, perf_counter() + TARGET_SECONDS
-        for row in rows:
-            pending.append(row)
-            if len(pending) >= self._wanted or perf_counter() > deadline:
-                with self._changed:
-                    self._full = bool(pending)
-                    self._changed.notify_all()
-                    self._changed.wait_for(lambda: not self._full or self._closed)
-                if self._closed:
-                    return
+        pending = self._pending
+        while True:
+            with self._run.span(self._owner):
                 deadline = perf_counter() + TARGET_SECONDS
+                for row in rows:
+                    pending.append(row)
+                    if len(pending) >= self._wanted or perf_counter() > deadline:
+                        break
+                else:
+                    return
+            with self._changed:
+                self._full = bool(pending)
+                self._changed.notify_all()
+                self._changed.wait_for(lambda: not self._full or self._closed)
+            if self._closed:
+                return
 
     def take(self, then_wanted: int) -> list[Values]:
         """The next rows, or none at the end. The iterator's exception follows its last row."""

@@ -75,7 +75,7 @@ class IterableReader(StreamReader):
 
     def _read(self, run: Run, key: int) -> Iterator[Rows]:
         pace, position = Pace(), 0
-        with closing(Pump(_drawing(self._passes.rows(run.probing), key), run)) as pump:
+        with closing(Pump(_drawing(self._passes.rows(run.probing), key), run, self)) as pump:
             try:
                 while rows := pump.take(pace.rows):
                     block = self._columns.block(rows)
