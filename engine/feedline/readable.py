@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import numpy as np
 
@@ -95,6 +95,12 @@ class Readable:
     def to_mindspore(self) -> Any:
         """These rows as a `mindspore.dataset` dataset, for `Model.train`."""
         return as_mindspore(self._plan)
+
+    def explain(self, file: IO[str] | None = None) -> str:
+        """Print the plan, and return that text. A few rows are read to see what fuses."""
+        from feedline.inspection.explain import explain
+
+        return explain(self._plan, file)
 
     def get_dataset_size(self) -> int:
         """The rows in an epoch. Steps whose output depends on data are run to find out."""
