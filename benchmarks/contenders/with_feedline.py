@@ -20,7 +20,7 @@ def _cache() -> Iterator[ds.DatasetCache]:
         yield ds.DatasetCache(int(admin("-g").split()[-1]), port=port)
 
 
-def cifar(folder: Path) -> Iterator[Epoch]:
+def cifar_batches(folder: Path) -> ds.Dataset:
     steps = [
         vision.Resize(32),
         vision.Rescale(1 / 255, 0),
@@ -28,10 +28,14 @@ def cifar(folder: Path) -> Iterator[Epoch]:
         vision.HWC2CHW(),
     ]
     data = ds.Cifar10Dataset(folder).map(transforms.TypeCast(np.int32), "label")
-    yield data.map(steps, "image").batch(BATCH, drop_remainder=True).__iter__
+    return data.map(steps, "image").batch(BATCH, drop_remainder=True)
 
 
-def _photos(folder: Path, cache: ds.DatasetCache | None) -> ds.Dataset:
+def cifar(folder: Path) -> Iterator[Epoch]:
+    yield cifar_batches(folder).__iter__
+
+
+def photo_batches(folder: Path, cache: ds.DatasetCache | None) -> ds.Dataset:
     stored = [vision.Decode(), vision.Resize((STORED_SIDE, STORED_SIDE))]
     augment = [
         vision.RandomCrop(CROP_SIDE),
@@ -45,11 +49,11 @@ def _photos(folder: Path, cache: ds.DatasetCache | None) -> ds.Dataset:
 
 def photos(folder: Path) -> Iterator[Epoch]:
     with _cache() as cache:
-        yield _photos(folder, cache).__iter__
+        yield photo_batches(folder, cache).__iter__
 
 
 def photos_uncached(folder: Path) -> Iterator[Epoch]:
-    yield _photos(folder, None).__iter__
+    yield photo_batches(folder, None).__iter__
 
 
 def photos_filling(folder: Path) -> Iterator[Epoch]:
@@ -58,7 +62,7 @@ def photos_filling(folder: Path) -> Iterator[Epoch]:
         sessions = [int(admin("-g").split()[-1]) for _ in range(16)]
 
         def epoch() -> Iterator[Any]:
-            return iter(_photos(folder, ds.DatasetCache(sessions.pop(), port=port)))
+            return iter(photo_batches(folder, ds.DatasetCache(sessions.pop(), port=port)))
 
         yield epoch
 

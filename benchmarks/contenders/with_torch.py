@@ -70,7 +70,7 @@ def cifar_by_hand(folder: Path) -> Iterator[Epoch]:
     yield _by_batch(len(images), lambda at: (normalize(images.index_select(0, at)), labels[at]))
 
 
-def _stored_photos(folder: Path) -> list[Pair]:
+def stored_photos(folder: Path) -> list[Pair]:
     photos = datasets.ImageFolder(
         folder,
         v2.Resize((STORED_SIDE, STORED_SIDE), antialias=False),
@@ -87,11 +87,11 @@ def photos(folder: Path, workers: int) -> Iterator[Epoch]:
         v2.ToDtype(torch.float32),
         v2.Normalize(PHOTO_MEAN, PHOTO_STD, inplace=True),
     ]
-    yield _transformed(_stored_photos(folder), v2.Compose(steps), workers)
+    yield _transformed(stored_photos(folder), v2.Compose(steps), workers)
 
 
 def photos_by_hand(folder: Path) -> Iterator[Epoch]:
-    images, labels = zip(*_stored_photos(folder), strict=True)
+    images, labels = zip(*stored_photos(folder), strict=True)
     labels, normalize = torch.tensor(labels), _affine(PHOTO_MEAN, PHOTO_STD)
 
     def batch(rows: torch.Tensor) -> Pair:

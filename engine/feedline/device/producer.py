@@ -47,13 +47,16 @@ class Parcels(RowIterator[Any]):
         self._epoch, self._fetched = epoch, row
         self._run.seed, self._run.seeded, self._run.resumed = seed, seeded, row > 0
 
-    def fixed_size(self) -> int | None:
-        """The rows in every epoch, if that is known without reading them."""
-        if self._plan.endless or any(node.size_varies for node in self._plan.walk()):
-            return None
-        with suppress(RuntimeError), getters.probe(self._plan) as at:
-            return self._plan.size(at)
-        return None
+    def interrupt(self) -> None:
+        """As `stop`, but with no lock: the garbage collector may call it on a busy worker."""
+        self._stopped = True
+        self._close()
+
+    def is_last(self, row: int) -> bool:
+        """Whether epochs are known to end after this many rows."""
+        with suppress(RuntimeError):
+            return row == getters.fixed_size(self._plan)
+        return False
 
     def _delivery(self) -> Delivery[Any]:
         return self.link.send
@@ -109,6 +112,7 @@ class Producer:
 
     def _feed(self, items: Iterator[Item]) -> None:
         self.channel.feed(items)
+        self._parcels.stop()
         with self._looked_ahead:
             self._ended = True
             self._looked_ahead.notify_all()
@@ -125,7 +129,6 @@ class Producer:
                 yield parcel, position
                 meter.producer_wait += time.perf_counter() - ready
             if not position.row and parcels.endless:
-                parcels.stop()
                 return
             self._settle(position, ends_epoch=True)
             position = Position(position.epoch + 1, 0, ends_epoch=False)
@@ -144,13 +147,13 @@ class Producer:
             self._looked_ahead.wait_for(lambda: at.ends_epoch is not None or self._ended)
         if at.ends_epoch is None:
             # The producer was stopped before it could find out.
-            at.ends_epoch = at.row == self._parcels.fixed_size()
+            at.ends_epoch = self._parcels.is_last(at.row)
         state = self._parcels.state_at(at.epoch, at.row)
         return replace(state, epoch=at.epoch + 1, row=0) if at.ends_epoch and at.row else state
 
     def stop(self) -> None:
         self.channel.close()
         self.allowed.set()
-        self._parcels.stop()
+        self._parcels.interrupt()
         if threading.current_thread() is not self._thread:
             self._thread.join(JOIN_SECONDS)

@@ -31,6 +31,14 @@ def count_rows(plan: Node, at: Pass) -> int:
     return sum(map(len, plan.parts(at))) if size is None else size
 
 
+def fixed_size(plan: Node) -> int | None:
+    """The rows in every epoch, if that is known without reading them."""
+    if plan.endless or any(node.size_varies for node in plan.walk()):
+        return None
+    with probe(plan) as at:
+        return plan.size(at)
+
+
 def _leading_rows(plan: Node, count: int) -> Iterator[list[Array]]:
     rows = RowIterator(Take(plan, count), as_lists, 1, probing=True)
     try:

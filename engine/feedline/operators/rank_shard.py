@@ -68,7 +68,7 @@ class RankShard(Node):
     def parts(self, at: Pass) -> Iterator[Rows]:
         rank, count = self.shard
         at.run.once((self, "splits"), self._check_splits)
-        if not self.input.random_access:
+        if count > 1 and not self.input.random_access:
             # Below this step a draw may decide which rows there are, and ranks must agree on that.
             at = replace(at, draw_key=at.shared_order_key)
         leading: list[Rows] = []
