@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from feedline.cli import commands
 from feedline.cli.target import TargetError
 
-_MOST_PEEKED_ROWS = 256
+_MOST_PEEKED_ROWS = 100
 
 
 class _Parser(argparse.ArgumentParser):

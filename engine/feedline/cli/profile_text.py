@@ -66,7 +66,7 @@ def _cache_advice(advice: Data | None) -> Iterator[str]:
         return
     best = advice["suggestion"]
     if best is None:
-        yield f"No step can be cached: {advice['limit']}."
+        yield f"None is suggested: {advice['limit']}."
         return
     if best["pays"]:
         how = "End the map there and pass it cache=" if best["splits_map"] else "Pass cache= there"

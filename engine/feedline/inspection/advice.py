@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from feedline.errors import PipelineError
 from feedline.inspection.placement import Place, Size, measure_size, places_above
 from feedline.inspection.profile import Cost, Profile
 from feedline.inspection.tracer import Kernel
@@ -57,7 +58,11 @@ def advise_cache(profile: Profile) -> CacheAdvice | None:
     places, limit = max(branches, key=lambda branch: saved(branch[0][-1]) if branch[0] else -1)
     if not places:
         return CacheAdvice(None, None, limit)
-    highest, smaller = suggest(places[-1]), None
+    try:
+        highest, smaller = suggest(places[-1]), None
+    except PipelineError as error:
+        # The sample reaches rows that the passes did not, and the times are still worth showing.
+        return CacheAdvice(None, None, f"a sample of its rows failed: {error}")
     if highest.gain >= WORTHWHILE and (lower := _before_tables(places, costs)):
         other = suggest(lower)
         small = other.size.bytes_per_row <= _SMALLER * highest.size.bytes_per_row

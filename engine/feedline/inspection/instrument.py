@@ -65,10 +65,17 @@ class Instrumented:
             vars(twin)["parts"] = partial(self._parts, twin.parts, line)
         return twin, line
 
+    def _traces(self, at: Pass) -> bool:
+        """False in a run that a step makes for itself, as `flat_map` does to learn its columns."""
+        return at.run.span == self.tracer.task
+
     def _parts(
         self, parts: Callable[[Pass], Iterator[Rows]], line: Line, at: Pass
     ) -> Iterator[Rows]:
         tracer, source = self.tracer, parts(at)
+        if not self._traces(at):
+            yield from source
+            return
         # Any other step that blocks here is waiting for a lower stage, or for a generator's thread.
         reads = isinstance(line.node, StreamedSource) and not line.node.calls_python
         while True:
@@ -92,6 +99,8 @@ class Instrumented:
             return self._run_step(run, step, members[id(step)], in_process, block, draws)
 
         def timed_over(rows: Rows, at: Pass, position: int = 0) -> Rows:
+            if not self._traces(at):
+                return over(rows, at, position)
             if line.below_cache and not isinstance(rows, _Timed):
                 rows = _Timed(rows, below, self.tracer)
             mapped = over(rows, at, position)
@@ -110,7 +119,7 @@ class Instrumented:
         block: Block,
         draws: Draws,
     ) -> Block:
-        tracer, clocks = self.tracer, []
+        tracer, clocks = self.tracer, list[_Clock]()
         first, owner = step.members[0][0], lines[0]
         if len(lines) > 1 and tracer.serial and not in_process:
             step, clocks = _clocked(step)

@@ -14,7 +14,7 @@ from feedline.execution.getters import probe
 from feedline.execution.iterators import RowIterator, as_dicts
 from feedline.inspection.pictures import Picture, as_rgb, picture_in
 from feedline.inspection.sheet import Box, Cell
-from feedline.inspection.terminal import printable
+from feedline.inspection.terminal import counted, printable
 from feedline.operators.batch import Batching
 from feedline.operators.slicing import Take
 from feedline.operators.source import IndexedSource
@@ -64,7 +64,9 @@ class Peek:
     def _sample_text(self, name: str) -> str:
         if pictures := [each for each in self._pictures.get(name, ()) if each]:
             if pictures[0].form.endswith("files"):
-                return f"decoded {_shape_text([each.values.shape for each in pictures])}"
+                bad = [f"#{at}" for at, each in enumerate(self._pictures[name]) if not each]
+                shape = _shape_text([each.values.shape for each in pictures])
+                return f"decoded {shape}" + f"; unreadable: {' '.join(bad)}" * bool(bad)
             return _range_text([each.values for each in pictures])
         texts = [self._text(name, row[name]) for row in self.rows[:_MOST_SHOWN]]
         while len(texts) > 1 and sum(map(len, texts)) > _MOST_CHARACTERS:
@@ -108,7 +110,13 @@ class Peek:
             and not (self._boxes and value.shape[:1] == row[self._boxes].shape[:1])
         ]
         if self._boxes:
-            facts.insert(0, f"{self._boxes}: {len(self._boxes_of(row, None, False))}")
+            boxes = self._boxes_of(row, None, False)
+            labels = ", ".join(dict.fromkeys(box.label for box in boxes))
+            facts.insert(0, counted(len(boxes), "box", "boxes") + f": {labels}" * bool(labels))
+        if len(self._pictures) > 1:
+            facts.append(
+                " | ".join(name for name, found in self._pictures.items() if found[number])
+            )
         first, *rest = facts or [""]
         return [printable(each) for each in (f"#{number}  {first}", *rest)]
 

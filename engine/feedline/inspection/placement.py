@@ -20,8 +20,10 @@ from feedline.inspection.whole import whole
 from feedline.operators.map import Map
 from feedline.operators.source import IndexedSource, Source, StreamedSource
 from feedline.plan.node import Node, Pass
+from feedline.plan.readers import StreamReader
 from feedline.plan.rows import fetch
-from feedline.samplers.builtin import RandomSampler
+from feedline.samplers.base import Sampler
+from feedline.samplers.builtin import SubsetSampler
 from feedline_cache.client.arrays import leading_bytes
 
 _SAMPLE_ROWS, _FEWEST_ROWS = 20_000, 32
@@ -88,11 +90,12 @@ def _first_transforms(node: Map, count: int) -> Map:
 
 def measure_size(plan: Node) -> Size:
     """From a sample of rows, laid out as a cache does: random ones, or a stream's first."""
-    everything = whole(plan, RandomSampler())
+    *_, source = plan.walk()
     rows = nbytes = 0
     reading, began, exhausted = 0.0, perf_counter(), True
-    with probe(everything) as at:
-        for block in _blocks(everything, at):
+    with probe(plan) as at:
+        total = len(source.table(at.run)) if isinstance(source, IndexedSource) else None
+        for block in _blocks(whole(plan, _sampler(total)), at):
             arrays = encode(block)
             rows += len(block)
             nbytes += int(leading_bytes(arrays, len(block))[-1])
@@ -105,8 +108,16 @@ def measure_size(plan: Node) -> Size:
             if rows >= _SAMPLE_ROWS or now - began > limit:
                 exhausted = False
                 break
-        total = rows if exhausted else _total_rows(everything, at.run)
+        if isinstance(source, StreamedSource):
+            total = rows if exhausted else _stream_rows(source.reader, at.run)
     return Size(total, nbytes / max(rows, 1), rows, reading)
+
+
+def _sampler(total: int | None) -> Sampler | None:
+    if not total:
+        return None
+    rows = np.random.default_rng(0).choice(total, min(total, _SAMPLE_ROWS), replace=False)
+    return SubsetSampler(rows.tolist())
 
 
 def _blocks(plan: Node, at: Pass) -> Iterator[Block]:
@@ -123,12 +134,7 @@ def _blocks(plan: Node, at: Pass) -> Iterator[Block]:
             yield block
 
 
-def _total_rows(plan: Node, run: Run) -> int | None:
-    *_, source = plan.walk()
-    if isinstance(source, IndexedSource):
-        return len(source.table(run))
-    assert isinstance(source, StreamedSource)
-    reader = source.reader
+def _stream_rows(reader: StreamReader, run: Run) -> int | None:
     if not reader.countable:
         return None
     if len(reader.files) == 1:

@@ -11,8 +11,12 @@ from PIL import Image, ImageDraw, ImageFont
 from feedline.blocks.column import Array
 from feedline.inspection.pictures import colour_of
 
+Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
+# Left, top, right and bottom.
+Rectangle = tuple[float, float, float, float]
+
 SIDE, GAP = 256, 10
-_LINE, _MOST_LINES, _MOST_ACROSS = 17, 3, 6
+_LINE, _TAG, _MOST_LINES, _MOST_ACROSS = 17, 16, 3, 6
 _BACKGROUND, _INK = (32, 33, 36), (232, 234, 237)
 
 
@@ -62,9 +66,6 @@ def draw_sheet(cells: Sequence[Cell]) -> Image.Image:
     return sheet
 
 
-Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
-
-
 def _fitted(text: str, width: int, draw: ImageDraw.ImageDraw, font: Font) -> str:
     shown = text = text[:width]
     while draw.textlength(shown, font) > width:
@@ -79,16 +80,31 @@ def _tile(pixels: Array, boxes: Sequence[Box], font: Font) -> Image.Image:
     size = max(round(image.width * scale), 1), max(round(image.height * scale), 1)
     # Small pictures keep their pixels distinct.
     tile = image.resize(size, Image.Resampling.NEAREST if scale > 2 else Image.Resampling.BICUBIC)
-    draw, labels = ImageDraw.Draw(tile), []
+    draw, frames = ImageDraw.Draw(tile), []
     for box in boxes:
         left, right = sorted(min(max(x * scale, 0), size[0] - 1) for x in (box.left, box.right))
         top, bottom = sorted(min(max(y * scale, 0), size[1] - 1) for y in (box.top, box.bottom))
-        draw.rectangle((left, top, right, bottom), outline=colour_of(box.kind), width=2)
-        if box.label:
-            labels.append((left, top, _fitted(box.label, size[0] - 4, draw, font), box.kind))
-    for left, top, text, kind in labels:
-        length = draw.textlength(text, font) + 4
-        left, top = max(min(left, size[0] - length), 0), top - 15 if top >= 15 else top
-        draw.rectangle((left, top, left + length, top + 15), colour_of(kind))
-        draw.text((left + 2, top), text, (0, 0, 0), font)
+        frames.append((left, top, right, bottom))
+        draw.rectangle(frames[-1], outline=colour_of(box.kind), width=2)
+    taken = [each for each in frames if min(each[2] - each[0], each[3] - each[1]) < 2 * _TAG]
+    for box, frame in zip(boxes, frames, strict=True):
+        text = _fitted(box.label, size[0] - 4, draw, font)
+        if text and (tag := _free_place(frame, draw.textlength(text, font) + 4, size, taken)):
+            taken.append(tag)
+            draw.rectangle(tag, colour_of(box.kind))
+            draw.text((tag[0] + 2, tag[1]), text, (0, 0, 0), font)
     return tile
+
+
+def _free_place(
+    frame: Rectangle, length: float, size: tuple[int, int], taken: Sequence[Rectangle]
+) -> Rectangle | None:
+    """A place by a box for its label that hides no other label and no small box."""
+    left, top, right, bottom = frame
+    corners = (left, top - _TAG), (left, top), (left, bottom), (right, top), (left, bottom + _TAG)
+    for x, y in corners:
+        x = max(min(x, size[0] - length), 0)
+        hides = (x < a[2] and a[0] < x + length and y < a[3] and a[1] < y + _TAG for a in taken)
+        if 0 <= y <= size[1] - _TAG and not any(hides):
+            return x, y, x + length, y + _TAG
+    return None
