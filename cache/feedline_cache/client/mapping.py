@@ -90,6 +90,10 @@ class Attachment:
         if self.header[index.DESTROYED]:
             raise CacheGoneError(f"Cache session {self._session} is gone: it was destroyed.")
 
+    def spoil(self) -> None:
+        # Not a request: the garbage collector may get here in the middle of one.
+        os.pwrite(self._index_file.fileno(), np.int64(1).tobytes(), index.SPOILED * index.WORD)
+
     def entries(self, rows: Integers) -> Integers:
         if self.header[index.STORED_ROWS] > len(self.index.entries):
             self.index = Index(self._index_file, self._files)

@@ -115,6 +115,22 @@ class Table:
         """Try storing rows again if the table was full. Raises if it is gone."""
         self._attached.call("retry")
 
+    def spoil(self) -> None:
+        """Keep new clients from this table, some of whose rows may belong to another version."""
+        self._attached.spoil()
+
+    @property
+    def spoiled(self) -> bool:
+        return bool(self._attached.header[index.SPOILED])
+
+    def announce_pass(self) -> bool:
+        """Raise `passes` for every version of this table. True if a client has left this one."""
+        return bool(self._attached.call("announce_pass"))
+
+    @property
+    def passes(self) -> int:
+        return int(self._attached.header[index.PASSES])
+
     def stat(self) -> CacheStat:
         fields = self._attached.call("stat")
         del fields["id"]

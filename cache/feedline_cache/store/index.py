@@ -21,6 +21,8 @@ STORED_ROWS = 2
 ENDED_FILES = 3
 MEMORY_CAPACITY = 4
 SPILL_CAPACITY = 5
+SPOILED = 6  # the one word that clients write
+PASSES = 7
 _HEADER_WORDS = 8
 
 WORD = 8

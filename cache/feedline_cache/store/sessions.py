@@ -53,8 +53,11 @@ class Session:
             table.close()
 
     def find_table(self, identity: str, version: dict[str, str]) -> StoredTable | None:
-        wanted = identity, version
-        return next((each for each in self.tables if (each.identity, each.version) == wanted), None)
+        for table in self.tables:
+            sound = not table.index.header[index.SPOILED]
+            if sound and (table.identity, table.version) == (identity, version):
+                return table
+        return None
 
     def make_way(self, identity: str, version: dict[str, str]) -> list[str]:
         """Drop the unused tables that a new version replaces; name the parts that have changed."""
@@ -130,8 +133,10 @@ class Store:
         files: int,
         limit: int,
         spilling: bool,
+        leaving: int,
     ) -> StoredTable:
-        room = self.budget.cap - self.budget.used
+        """`leaving` is the bytes of older versions, which come free as their clients move on."""
+        room = self.budget.cap - self.budget.used + leaving
         if limit > room:
             raise CacheError(
                 f"A cache of size={limit >> 20} MiB does not fit: {room >> 20} MiB of the memory "

@@ -50,7 +50,7 @@ class StoredTable:
         self.replaced = False
         self.past_hits = self.past_misses = 0
         self._budget = budget
-        self._charged = 0
+        self.charged = 0
         self._spilled_rows = 0
         self._claimants = np.zeros(rows or 0, np.int64)
         self.spill = Arena(disk_file(spill_directory)) if spill_directory else None
@@ -66,7 +66,7 @@ class StoredTable:
 
     def _charge(self, size: int) -> None:
         self._budget.take(size)
-        self._charged += size
+        self.charged += size
 
     def memory_room(self, wanted: int) -> int:
         """How many of `wanted` bytes fit under both this table's limit and the store's."""
@@ -151,7 +151,7 @@ class StoredTable:
 
     def close(self) -> None:
         """Let go of the files. They are never truncated: a client may still hold views of them."""
-        self._budget.give_back(self._charged)
+        self._budget.give_back(self.charged)
         del self.index
         self.index_file.close()
         self.layouts_file.close()

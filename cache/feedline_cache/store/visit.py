@@ -58,7 +58,10 @@ class Opening:
             require((table.rows, table.files) == (rows, files), "The cache has another length.")
         else:
             changed = found.make_way(identity, version)
-            table = self._store.create_table(identity, version, rows, files, size << 20, spilling)
+            leaving = sum(each.charged for each in found.tables if each.identity == identity)
+            table = self._store.create_table(
+                identity, version, rows, files, size << 20, spilling, leaving
+            )
             found.tables[table] = set()
         if replaces and (left := found.find_table(identity, replaces)):
             left.replaced = True
@@ -184,6 +187,14 @@ class Visit:
     def retry(self) -> None:
         """Let clients try to store rows again: room may have come free."""
         self._table.index.header[index.FULL] = 0
+
+    @request
+    def announce_pass(self) -> bool:
+        """Tell the readers of every version, and return whether a client has left this one."""
+        for table in self._session.tables:
+            if table.identity == self._table.identity:
+                table.index.header[index.PASSES] += 1
+        return self._table.replaced
 
     @request
     def claim(self, rows: bytes) -> bytes:

@@ -114,7 +114,8 @@ class DatasetCache:
         if (table := self._table) and table.spec == spec:
             with suppress(ServerUnreachableError, CacheGoneError):
                 table.retry()
-                return table
+                if not table.spoiled:
+                    return table
         table = Table(self._session, spec, self.num_connections, self.prefetch_size, self.fallback)
         if table.changed:
             logger.warning("The cache is being refilled. Changed: %s", ", ".join(table.changed))

@@ -4,18 +4,12 @@ The user's code is followed through everything that it refers to. An installed l
 itself, by name and installation. Whatever can be followed neither way is refused.
 """
 
-import contextlib
 import copyreg
-import dis
 import functools
-import importlib
-import itertools
 import os
 import sys
-import sysconfig
 import types
 from collections.abc import Iterator
-from pathlib import PurePath
 from typing import Any
 
 import msgpack
@@ -24,12 +18,13 @@ import xxhash
 
 from feedline.caching.errors import NotCacheableError
 from feedline.caching.items import tensor_bytes
-from feedline.caching.stamps import module_file, stamp_files, stamp_module
+from feedline.caching.libraries import is_library, is_library_file, library
+from feedline.caching.references import closure_of, public_names, references
+from feedline.caching.stamps import stamp_files
+from feedline.transforms.base import Transform
 
 _TUPLE = msgpack.ExtType(0, b"")
 _OBJECT = 1
-_OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
-_LIBRARY_PREFIXES = (sysconfig.get_path("stdlib") + os.sep, _OWN_FOLDER + os.sep, "<frozen ")
 # Class members that say nothing about behaviour, or that come and go as the class is used.
 _IGNORED_MEMBERS = frozenset(
     [
@@ -50,10 +45,13 @@ _IGNORED_MEMBERS = frozenset(
 )
 
 
-def fingerprint(value: object, owner: str) -> str:
-    """Digest `value`. `owner` is what a refusal calls it."""
+def fingerprint(value: object, owner: str, lenient: bool = False) -> str:
+    """Digest `value`. `owner` is what a refusal calls it.
+
+    With `lenient`, an object with no describable state, such as an open file, counts as its type.
+    """
     try:
-        return _Walk().digest(value).hex()
+        return _Walk(lenient).digest(value).hex()
     except Exception as error:
         raise NotCacheableError(
             f"{owner} cannot be cached, because it cannot be told when it changes: {error}. "
@@ -61,71 +59,9 @@ def fingerprint(value: object, owner: str) -> str:
         ) from error
 
 
-@functools.cache
-def _is_library_file(path: str) -> bool:
-    installed = {"site-packages", "dist-packages"} & set(PurePath(path).parts)
-    return bool(installed) or path.startswith(_LIBRARY_PREFIXES) or path.endswith(".so")
-
-
-def _is_library(module: str) -> bool:
-    top = module.partition(".")[0]
-    if top in sys.builtin_module_names:
-        return True
-    if top == "__main__":  # under a profiler or a debugger, its file is theirs
-        return False
-    path = module_file(module) or module_file(top)
-    return path is not None and _is_library_file(path)
-
-
-def _library(module: str, name: str = "") -> list[str]:
-    return [module, name, stamp_module(module), stamp_module(module.partition(".")[0])]
-
-
-def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _nested(constant)
-
-
-def _references(code: types.CodeType, namespace: dict[str, Any]) -> Iterator[object]:
-    """The globals, module attributes, imports and environment variables that `code` names."""
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    for at, step in enumerate(steps):
-        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in namespace:
-            value = namespace[step.argval]
-            for following in itertools.islice(steps, at + 1, None):
-                if not (
-                    following.opname in ("LOAD_ATTR", "LOAD_METHOD")
-                    and isinstance(value, types.ModuleType)
-                    and not _is_library(value.__name__)
-                    and following.argval in vars(value)
-                ):
-                    break
-                value = vars(value)[following.argval]
-            yield None if value is os.environ else value
-        elif step.opname == "IMPORT_NAME":
-            level, names = (each.argval for each in steps[at - 2 : at])
-            top = step.argval.partition(".")[0]
-            if not level and _is_library(top):
-                yield _library(top)
-            else:
-                with contextlib.suppress(ImportError):  # an optional import
-                    yield importlib.__import__(step.argval, namespace, None, names or (), level)
-    if {"environ", "getenv"} & set(code.co_names):
-        keys = (*code.co_consts, *map(namespace.get, code.co_names))
-        yield [os.environ.get(key) for key in keys if isinstance(key, str)]
-
-
-def _cell(cell: types.CellType) -> list[object]:
-    try:
-        return [cell.cell_contents]
-    except ValueError:  # not assigned yet
-        return []
-
-
 class _Walk:
-    def __init__(self) -> None:
+    def __init__(self, lenient: bool) -> None:
+        self._lenient = lenient
         # Each object is kept, so that no other can take its id.
         self._seen: dict[int, tuple[object, bytes]] = {}
 
@@ -158,15 +94,15 @@ class _Walk:
                 return [body, value.co_flags, counts, names]
             case types.MethodType():
                 return [value.__func__, value.__self__]
-            case types.ModuleType() if _is_library(value.__name__):
-                return _library(value.__name__)
+            case types.ModuleType() if is_library(value.__name__):
+                return library(value.__name__)
             case types.ModuleType():
-                return sorted(item for item in vars(value).items() if not item[0].startswith("__"))
-            case type() if _is_library(value.__module__):
-                return _library(value.__module__, value.__qualname__)
+                return public_names(vars(value))
+            case type() if _is_library_class(value):
+                return library(value.__module__, value.__qualname__)
             case type():
                 members = {k: v for k, v in vars(value).items() if k not in _IGNORED_MEMBERS}
-                return [value.__qualname__, value.__bases__, members]
+                return [value.__qualname__, type(value), value.__bases__, members]
             case staticmethod() | classmethod():
                 return [type(value), value.__func__]
             case property():
@@ -183,30 +119,47 @@ class _Walk:
             case int() if type(value) is int:
                 return hex(value)
             case _ if torch and isinstance(value, torch.Tensor):
-                return [type(value), str(value.dtype), list(value.shape), tensor_bytes(value)]
+                facts = type(value), str(value.dtype), list(value.shape), vars(value)
+                return [facts, tensor_bytes(value)]
+            case Transform() if type(value).__module__.startswith("feedline."):
+                # The rest is derived from these, some of it on first use.
+                return [type(value), {k: v for k, v in vars(value).items() if k[0] != "_"}]
             case _ if type(value).__module__.startswith("numba.") and hasattr(value, "py_func"):
                 return [type(value), value.py_func]
-        return _reduced(value)
+        try:
+            return _reduced(value)
+        except Exception:
+            if not self._lenient:
+                raise
+            return [type(value)]
 
     def _digest_member(self, member: object) -> bytes:
         if isinstance(member, str | int):
             return self.digest(member)
-        branch = _Walk()
+        branch = _Walk(self._lenient)
         branch._seen = dict(self._seen)
         return branch.digest(member)
 
 
 def _function(function: types.FunctionType) -> object:
     code = function.__code__
-    closure = list(map(_cell, function.__closure__ or ()))
-    if _is_library_file(code.co_filename):
-        return [_library(function.__globals__["__name__"], code.co_qualname), closure]
-    referred = [list(_references(each, function.__globals__)) for each in _nested(code)]
-    return [code, function.__defaults__, function.__kwdefaults__, closure, vars(function), referred]
+    if is_library_file(code.co_filename):
+        return [library(function.__globals__["__name__"], code.co_qualname), closure_of(function)]
+    defaults = function.__defaults__, function.__kwdefaults__
+    return [code, defaults, vars(function), list(references(function))]
+
+
+def _is_library_class(kind: type) -> bool:
+    # A class made by a call takes the name of the module that helped to make it.
+    if kind.__module__ in ("abc", "types"):
+        return kind in vars(sys.modules[kind.__module__]).values()
+    return is_library(kind.__module__)
 
 
 def _array(array: np.ndarray[Any, Any]) -> object:
     facts = [type(array), str(array.dtype), array.shape]
+    if not _is_library_class(type(array)):
+        facts.append(getattr(array, "__dict__", None))
     if isinstance(array, np.ma.MaskedArray):
         return [facts, array.data, np.ma.getmaskarray(array)]
     if array.dtype.hasobject:
@@ -229,6 +182,6 @@ def _reduced(value: Any) -> object:
     recipe = reducer(value) if reducer else value.__reduce_ex__(4)
     if isinstance(recipe, str):
         module = getattr(value, "__module__", None) or type(value).__module__
-        origin = _library(module, recipe) if _is_library(module) else recipe
-        return [origin, getattr(value, "__wrapped__", None)]
+        origin = library(module, recipe) if is_library(module) else recipe
+        return [type(value), origin, getattr(value, "__wrapped__", None)]
     return [type(value), *(list(part) if isinstance(part, Iterator) else part for part in recipe)]

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import operator
-import os
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,13 @@ import numpy as np
 from feedline import arguments
 from feedline.blocks.column import Index
 from feedline.caching.cache import DatasetCache
-from feedline.caching.fingerprint import fingerprint
+from feedline.caching.dataset_version import DatasetVersion
 from feedline.caching.items import decode_item, encode_items, item_bytes
+from feedline.caching.passes import Passes
 from feedline.caching.repeatable import SAMPLE_ROWS, require_repeatable
-from feedline.caching.stamps import input_paths, stamp_built_ins, stamp_files
+from feedline.caching.stamps import input_paths
 from feedline.execution.state import digest
+from feedline_cache import CacheGoneError, ServerUnreachableError
 from feedline_cache.client import CacheStat, Table
 
 
@@ -33,8 +34,8 @@ def cached(
     """`dataset`, with each item computed once for all of this user's processes.
 
     `name` and `options` are those of `DatasetCache.shared`. `files` names the files and folders
-    that the dataset reads, by default its `root` attribute. `cache_key` stands in for its code and
-    values. `transform` runs afresh on each item read, or on the first element of a tuple.
+    that the dataset reads, by default those that its attributes name. `cache_key` stands in for its
+    code and values. `transform` runs afresh on each item read, or on the first element of a tuple.
     """
     if not (hasattr(dataset, "__getitem__") and hasattr(dataset, "__len__")):
         raise arguments.wrong_type("dataset", "an object with __getitem__ and __len__", dataset)
@@ -43,57 +44,70 @@ def cached(
     cache = name if isinstance(name, DatasetCache) else DatasetCache.shared(name, **options)
     if transform is not None:
         arguments.function("transform", transform)
-    paths = _roots(dataset) if files is None else input_paths(files)
-    return CachedDataset(dataset, cache, paths, cache_key, transform)
-
-
-def _roots(dataset: Any) -> tuple[str, ...]:
-    """The folders that torchvision's datasets read, also inside a Subset or a ConcatDataset."""
-    root = getattr(dataset, "root", None)
-    if isinstance(root, str | os.PathLike) and os.path.exists(root):
-        return input_paths(root)
-    inner = [dataset.dataset] if hasattr(dataset, "dataset") else getattr(dataset, "datasets", ())
-    return tuple(path for each in inner for path in _roots(each))
+    version = DatasetVersion(None if files is None else input_paths(files), cache_key)
+    return CachedDataset(dataset, cache, version, transform)
 
 
 class CachedDataset:
-    """What `cached` returns. Its version is taken once. Other attributes are the dataset's."""
+    """What `cached` returns. Other attributes are the dataset's."""
 
     def __init__(
         self,
         dataset: Any,
         cache: DatasetCache,
-        paths: Sequence[str],
-        cache_key: object,
+        version: DatasetVersion,
         transform: Callable[[Any], Any] | None,
     ) -> None:
         self.dataset, self.cache, self.transform = dataset, cache, transform
+        self._version = version
         self._count = len(dataset)
-        name = type(dataset).__qualname__
-        self._identity = digest([name, self._count, list(paths)])
-        part, value = (name, dataset) if cache_key is None else ("cache_key", cache_key)
-        self._version = {
-            part: fingerprint(value, name),
-            "the input files": stamp_files((), paths),
-            "the installed libraries": stamp_built_ins(),
-        }
+        self._identity = digest([type(dataset).__qualname__, self._count, version.paths(dataset)])
+        self._passes = Passes()
         self._table: Table | None = None
+        self._has_written = False
         with cache.unless_lost():
-            if not self._open().stored_rows and self._count:
-                sample = np.arange(min(SAMPLE_ROWS, self._count))
-                require_repeatable(
-                    name,
-                    lambda _: encode_items(self._compute(sample)).buffer,
-                    "pass it to cached() as transform=",
-                )
+            self._refresh()
 
-    def _open(self) -> Table:
-        if self._table is None:
-            self._table = self.cache.open(self._identity, self._version, self._count)
-        return self._table
+    def _refresh(self) -> Table:
+        """Take the version afresh, and turn to its table."""
+        old, self._table = self._table, None
+        with self._passes.checking():
+            version = self._version.take(self.dataset)
+        self._count = len(self.dataset)
+        if old and self._has_written and old.spec.version != version:
+            old.spoil()  # the change may have come before the last items that were stored
+        self._has_written = False
+        table = self.cache.open(self._identity, version, self._count)
+        if table is not old and not table.stored_rows and self._count:
+            self._require_repeatable()
+        self._passes.restart(self._count, table.passes)
+        self._table = table
+        return table
+
+    def _require_repeatable(self) -> None:
+        sample = np.arange(min(SAMPLE_ROWS, self._count))
+        require_repeatable(
+            type(self.dataset).__qualname__,
+            lambda _: encode_items(self._compute(sample)).buffer,
+            "pass it to cached() as transform=",
+        )
+        self._version.accept_first_use(self.dataset)
+
+    def _table_for(self, rows: list[int]) -> Table:
+        table = self._table
+        if (
+            table is None
+            or self._passes.in_new_process
+            or self._version.swapped(self.dataset)
+            or self._passes.begins_with(rows, table.passes)
+        ):
+            table = self._refresh()
+        self._passes.record(rows)
+        return table
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_table": None}
+        self._version.swapped(self.dataset)
+        return {**vars(self), "_table": None, "_passes": Passes()}
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "dataset":
@@ -101,40 +115,65 @@ class CachedDataset:
         return getattr(self.dataset, name)
 
     def __len__(self) -> int:
-        return self._count
+        """A sampler asks for this as each epoch begins, so the workers are told."""
+        with suppress(ServerUnreachableError, CacheGoneError):
+            # Once the workers have left a table, holding it would only waste its memory.
+            if self._table and self._table.announce_pass() and self._passes.can_afford_check():
+                self._refresh()
+        return len(self.dataset)
 
     def get_stat(self) -> CacheStat:
-        return self._open().stat()
+        return self._refresh().stat()
 
     def __getitem__(self, index: int) -> Any:
         return self.__getitems__([index])[0]
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
         """A batch of items, which is what a DataLoader asks for."""
-        numbers = list(map(operator.index, indices))
-        for number in numbers:
-            if not -self._count <= number < self._count:
-                raise IndexError(f"index {number} is out of range for {self._count} items")
-        items = self._items(np.array([number % self._count for number in numbers], np.int64))
+        rows = list(map(operator.index, indices))
+        if not rows:
+            return []
+        if min(rows) < 0 or max(rows) >= self._count:
+            count = len(self.dataset)
+            for row in rows:
+                if not -count <= row < count:
+                    raise IndexError(f"index {row} is out of range for {count} items")
+            rows = [row % count for row in rows]
+            if count != self._count:
+                self._count, self._table = count, None
+        items = self._items(rows)
         return list(map(self._transformed, items)) if self.transform else items
 
     def _compute(self, rows: Index) -> list[Any]:
-        return [self.dataset[row] for row in rows.tolist()]
+        self._version.swapped(self.dataset)
+        try:
+            return [self.dataset[row] for row in rows.tolist()]
+        finally:
+            self._version.accept_own_changes(self.dataset)
 
-    def _items(self, rows: Index) -> list[Any]:
+    def _items(self, numbers: list[int]) -> list[Any]:
+        rows = np.array(numbers, np.int64)
         with self.cache.unless_lost():
-            table, found, rest = self._open(), dict[int, memoryview](), rows
-            with closing(table.missing(rows)) as missing:
-                for todo in missing:
-                    encoded = encode_items(self._compute(todo))
-                    table.write(todo, {"item": encoded})
-                    self.cache.warn_if_full(table)
-                    found.update(zip(todo.tolist(), item_bytes(encoded), strict=True))
-                    rest = rest[~np.isin(rest, todo)]
-            for positions, arrays in table.read(rest):
-                found.update(zip(rest[positions].tolist(), item_bytes(arrays["item"]), strict=True))
-            return [decode_item(found[row]) for row in rows.tolist()]
+            try:
+                return list(map(decode_item, self._encoded(self._table_for(numbers), rows)))
+            except (ServerUnreachableError, CacheGoneError):
+                self._table = None  # the next call connects again
+                raise
         return self._compute(rows)
+
+    def _encoded(self, table: Table, rows: Index) -> list[memoryview]:
+        found, rest = dict[int, memoryview](), rows
+        with closing(table.missing(rows)) as missing:
+            for todo in missing:
+                encoded = encode_items(self._compute(todo))
+                self._has_written |= not table.full
+                table.write(todo, {"item": encoded})
+                self.cache.warn_if_full(table)
+                found.update(zip(todo.tolist(), item_bytes(encoded), strict=True))
+                rest = rest[~np.isin(rest, todo)]
+        for positions, arrays in table.read(rest):
+            found.update(zip(rest[positions].tolist(), item_bytes(arrays["item"]), strict=True))
+        return [found[row] for row in rows.tolist()]
 
     def _transformed(self, item: Any) -> Any:
         assert self.transform is not None

@@ -9,8 +9,9 @@ from typing import Any, get_args
 from feedline.blocks.block import Block
 from feedline.caching.cache import DatasetCache
 from feedline.caching.fingerprint import fingerprint
+from feedline.caching.libraries import stamp_built_ins
 from feedline.caching.repeatable import require_repeatable
-from feedline.caching.stamps import stamp_built_ins, stamp_files
+from feedline.caching.stamps import stamp_files
 from feedline.execution.run import Run
 from feedline.execution.state import digest
 from feedline.operators.columns import Project, Rename
@@ -43,7 +44,9 @@ def refusal(top: Node) -> str | None:
             "stores the source's rows one for one. Cache an earlier step instead"
         )
     source = nodes[-1]
-    if isinstance(source, IndexedSource) and any(isinstance(node, Repeat) for node in nodes):
+    # MindSpore counts RandomDataset among the streams.
+    mappable = isinstance(source, IndexedSource) and source.name != "RandomDataset"
+    if mappable and any(isinstance(node, Repeat) for node in nodes):
         return (
             f"repeat is not supported below a cache over a mappable source ({source.name}). "
             "Repeat after the cache instead"
@@ -81,14 +84,15 @@ class Recipe:
             rows = step.over(rows, at, position) if isinstance(step, Map) else step.over(rows, at)
         return rows
 
-    def open(self, run: Run, inputs: Iterable[str], rows: int | None, files: int = 0) -> Table:
+    def open(self, run: Run, inputs: Sequence[str], rows: int | None, files: int = 0) -> Table:
         """The table of these rows as they are now, given the files that the source reads."""
         source = [self.source.name, plain(self.source.reader.arguments())]
         steps = [[step.name, step.arguments(run)] for step in self.steps]
         nodes = [self.source, *self.steps]
         named = [path for node in nodes for path in node.input_files]
+        stamp = stamp_files(inputs, named, unchanged_since=run.began)
         version = {
-            "the input files": stamp_files(inputs, named, unchanged_since=run.began),
+            "the input files": stamp,
             "the installed libraries": stamp_built_ins(),
             "the number of rows": str(rows),
         }
@@ -96,7 +100,16 @@ class Recipe:
             for name, value in _ingredients(node):
                 part = f"{name} in step {number}"
                 version[part] = version.get(part, "") + fingerprint(value, name)
-        return self.cache.open(digest([source, steps, named]), version, rows, files)
+        table = self.cache.open(digest([source, steps, named]), version, rows, files)
+        stored = table.stored_rows
+
+        def spoil_if_edited() -> None:
+            # The stamp can return, as when a folder is swapped for another and back.
+            if table.stored_rows > stored and stamp_files(inputs, named) != stamp:
+                table.spoil()
+
+        run.on_close(spoil_if_edited)
+        return table
 
     def check_repeatable(self, sample: Callable[[Pass], Block]) -> None:
         """Refuse a Python source whose first rows, which `sample` computes, vary."""
@@ -117,6 +130,4 @@ def _ingredients(node: Node) -> Iterable[tuple[str, object]]:
     elif isinstance(node, Source):
         yield node.name, node.reader.arguments()
     elif isinstance(node, Map):
-        for transform in node.chain.transforms:
-            public = {k: v for k, v in vars(transform).items() if not k.startswith("_")}
-            yield transform.name, [type(transform), public]
+        yield from ((transform.name, transform) for transform in node.chain.transforms)

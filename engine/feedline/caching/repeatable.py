@@ -10,8 +10,8 @@ from feedline.caching.errors import NotCacheableError
 from feedline.caching.fingerprint import fingerprint
 
 SAMPLE_ROWS = 4
-# Code that draws may agree with itself by luck: a coin flip on four rows does one time in 16.
-_TRIALS_IF_DRAWING = 8
+# Code that draws may agree with itself by luck, above all if it changes only one row in twenty.
+_TRIALS_IF_DRAWING = 64
 
 
 def _generator_states() -> str:

@@ -1,9 +1,6 @@
-"""What files and installed libraries contribute to a cache's version."""
+"""What input files contribute to a cache's version."""
 
-import functools
-import importlib.util
 import os
-import sys
 import time
 from collections.abc import Iterable, Iterator
 
@@ -11,8 +8,6 @@ import xxhash
 
 from feedline import arguments
 
-# Rows can depend on these without any user code naming them.
-_BUILT_IN_LIBRARIES = ("PIL", "cv2", "numpy", "pyarrow", "simplejpeg")
 _SECOND = 10**9
 _CLOCK_TICK = _SECOND // 50
 
@@ -42,6 +37,10 @@ def input_paths(files: object) -> tuple[str, ...]:
     return paths
 
 
+def edited_since(path: str, moment: int) -> bool:
+    return os.path.exists(path) and moment < os.stat(path).st_ctime_ns <= time.time_ns()
+
+
 def stamp_files(
     files: Iterable[str], trees: Iterable[str] = (), unchanged_since: int | None = None
 ) -> str:
@@ -68,24 +67,3 @@ def stamp_files(
     if 0 <= (age := time.time_ns() - newest) < tick:
         time.sleep((tick - age) / _SECOND)
     return digest.hexdigest()
-
-
-@functools.cache
-def stamp_module(name: str) -> str:
-    """Changes when a library is installed again, even under the same version number."""
-    if name.partition(".")[0] in sys.stdlib_module_names:
-        return sys.version
-    status = os.stat(path) if (path := module_file(name)) and os.path.exists(path) else None
-    return f"{status.st_size} {status.st_mtime_ns}" if status else ""
-
-
-def module_file(name: str) -> str | None:
-    """Where a loaded module, or any top-level one, comes from. Nothing is imported."""
-    if name in sys.modules:
-        return getattr(sys.modules[name], "__file__", None)
-    spec = None if "." in name else importlib.util.find_spec(name)
-    return spec.origin if spec else None
-
-
-def stamp_built_ins() -> str:
-    return " ".join(map(stamp_module, ("sys", "feedline", *_BUILT_IN_LIBRARIES)))

@@ -14,12 +14,14 @@ from feedline.blocks.column import Index
 from feedline.caching.columns import encode, read_block
 from feedline.caching.recipe import Recipe
 from feedline.caching.repeatable import SAMPLE_ROWS
+from feedline.caching.stamps import edited_since
 from feedline.execution.run import Run
 from feedline.execution.stage import computed
 from feedline.operators.source import StreamedSource
 from feedline.plan.node import Pass
 from feedline.plan.readers import StreamReader
 from feedline.plan.rows import Rows, between, fetch, numbered
+from feedline_cache import CacheError
 from feedline_cache.client import Table, pauses
 
 # How long a pass that needed only some rows waits for its own fill of the others.
@@ -54,6 +56,9 @@ class CachedStream(StreamReader):
         return run.once((self, "fill"), start)
 
     def compute(self, file: int, run: Run, skipped: int) -> Iterator[Rows]:
+        if skipped and edited_since(self.files[file], run.began):
+            # Its later rows would not follow on from those that are stored.
+            raise CacheError(f"{self.files[file]} was edited while it was being read; start again")
         at = Pass.of_epoch(run, 0)
         parts = numbered(self.original.read(file, run))
         return between((self.recipe.apply(part, at, start) for start, part in parts), skipped)

@@ -1,0 +1,81 @@
+"""Which code belongs to an installed library, and what stands for it in a cache's version."""
+
+import functools
+import importlib.util
+import os
+import sys
+import sysconfig
+from pathlib import PurePath
+
+import xxhash
+
+# Rows can depend on these without any user code naming them.
+_BUILT_IN = ("sys", "feedline", "PIL", "cv2", "numpy", "pyarrow", "simplejpeg")
+_OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
+_PREFIXES = (sysconfig.get_path("stdlib") + os.sep, _OWN_FOLDER + os.sep, "<frozen ")
+
+
+def _is_installed(path: str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(PurePath(path).parts)
+
+
+@functools.cache
+def is_library_file(path: str) -> bool:
+    return _is_installed(path) or path.startswith(_PREFIXES) or path.endswith(".so")
+
+
+def is_library(module: str) -> bool:
+    top = module.partition(".")[0]
+    if top in sys.builtin_module_names:
+        return True
+    if top == "__main__":  # under a profiler or a debugger, its file is theirs
+        return False
+    path = _module_file(module) or _module_file(top)
+    return path is not None and is_library_file(path)
+
+
+def library(module: str, name: str = "") -> list[str]:
+    """What stands for a library's module, or for something in it."""
+    top = module.partition(".")[0]
+    facts = [module, name, _stamp_module(module), _stamp_module(top), _stamp_package(top)]
+    if top in ("torch", "torchvision"):
+        torch = sys.modules.get("torch")
+        facts.append(str(torch.get_default_dtype()) if torch else "torch.float32")
+    return facts
+
+
+def stamp_built_ins() -> str:
+    return " ".join(map(_stamp_module, _BUILT_IN))
+
+
+def _module_file(name: str) -> str | None:
+    """Where a loaded module, or any top-level one, comes from. Nothing is imported."""
+    if name in sys.modules:
+        return getattr(sys.modules[name], "__file__", None)
+    spec = None if "." in name else importlib.util.find_spec(name)
+    return spec.origin if spec else None
+
+
+def _stamp(path: str | None) -> str:
+    status = os.stat(path) if path and os.path.exists(path) else None
+    return f"{status.st_size} {status.st_mtime_ns}" if status else ""
+
+
+@functools.cache
+def _stamp_module(name: str) -> str:
+    """Changes when a library is installed again, even under the same version number."""
+    standard = name.partition(".")[0] in sys.stdlib_module_names
+    return sys.version if standard else _stamp(_module_file(name))
+
+
+@functools.cache
+def _stamp_package(name: str) -> str:
+    """Changes when any module of an installed package is edited in place."""
+    path = _module_file(name) or ""
+    if not (path.endswith("__init__.py") and _is_installed(path)):
+        return ""
+    stamps = []
+    for folder, subfolders, names in os.walk(os.path.dirname(path)):
+        subfolders[:] = set(subfolders) - {"__pycache__", "include", "tests"}
+        stamps += [_stamp(f"{folder}/{each}") for each in names if each.endswith((".py", ".so"))]
+    return xxhash.xxh3_128_hexdigest(" ".join(sorted(stamps)).encode())
