@@ -11,6 +11,9 @@ from .commands.shared import CommandError, stop_signals
 _COMMANDS = {
     "run": ("run", "check an engine against the scenarios (the default)"),
     "list": ("listing", "show the scenarios' ids and rules"),
+    "mutants": ("mutants", "prove that the scenarios catch deliberately broken engines"),
+    "bench": ("bench", "measure how an engine feeds a consumer, and compare with a baseline"),
+    "report": ("report", "merge the reports of several engines into one page"),
 }
 _PROGRAM = "feedline-conform"
 _INTERRUPTED = 130

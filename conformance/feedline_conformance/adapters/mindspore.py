@@ -43,6 +43,7 @@ class MindSporeAdapter(MirroredAdapter):
         *(pattern for step in _STEPS.split() for pattern in (step, f"{step}.*")),
         "cache.*",
         "settings.numa",
+        "settings.prefetch_size",
     )
     cache_command = _cache_command()
     cache_detaches = True

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from ..protocol.adapter import Adapter
 from ..protocol.pipeline import Cache, Function, Pipeline, Sampler, Schema, Step, Transform
 
+_PREFETCH_SIZE = 16  # the default of both engines
 _QUESTIONS: dict[str, Callable[[Any], Any]] = {
     "size": lambda dataset: dataset.get_dataset_size(),
     "batch_size": lambda dataset: dataset.get_batch_size(),
@@ -26,6 +27,7 @@ class MirroredAdapter(Adapter):
     def build(self, pipeline: Pipeline) -> Any:
         self.api.config.set_seed(pipeline.seed)
         self.api.config.set_numa_enable(pipeline.settings.get("numa", False))
+        self.api.config.set_prefetch_size(pipeline.settings.get("prefetch_size", _PREFETCH_SIZE))
         source, *operators = pipeline.steps
         name = source.name if source.name == "range" else f"{source.name}Dataset"
         dataset = self._call(getattr(self.api, name), source)

@@ -6,11 +6,9 @@ The exit status is 0 if scenarios passed and none failed, else 1.
 import argparse
 import time
 
-from ..catalog import Scenario
 from ..run import summary
-from ..run.recorder import Recorder
-from ..run.session import run_pytest
-from .shared import add_engine, add_selection, make_console, make_progress
+from .shared import add_engine, add_selection, make_console
+from .watched import add_report, run_watched, save_reports
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the scenarios that the engine is known to fail, or `none` (default: its own list)",
     )
+    add_report(parser)
     parser.add_argument(
         "-v", "--verbose", action="store_true", help="show tracebacks, logs and what did not run"
     )
@@ -29,24 +28,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     console = make_console()
     started = time.monotonic()
-    options = [
-        f"--feedline-engine={arguments.engine}",
-        f"--feedline-deadline={arguments.deadline}",
-        f"--feedline-known-failures={arguments.known_failures or ''}",
-    ]
-    with make_progress(console) as progress:
-        bar = progress.add_task("starting", total=None)
-
-        def show(scenario: Scenario, total: int) -> None:
-            done = len(recorder.results)
-            progress.update(bar, description=scenario.id, total=total, completed=done)
-
-        recorder = Recorder(arguments.selectors, show)
-        run_pytest(recorder, *options, keyword=arguments.k)
-    results = recorder.results
+    known = f"--feedline-known-failures={arguments.known_failures or ''}"
+    recorder = run_watched(console, arguments, arguments.selectors, known)
+    results, seconds = recorder.results, time.monotonic() - started
     summary.print_results(console, results, arguments.verbose)
-    engine = recorder.engine_name or arguments.engine
-    summary.print_verdict(console, results, engine, time.monotonic() - started)
+    summary.print_verdict(console, results, recorder.engine_name, seconds)
     if not arguments.verbose and any(result.outcome != "passed" for result in results):
         console.print(" Add -v for tracebacks, logs and what did not run.", style="dim")
+    save_reports(console, arguments.report, recorder, seconds)
     return 0 if summary.succeeded(results) else 1

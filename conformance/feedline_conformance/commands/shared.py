@@ -41,11 +41,15 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         metavar="SELECTOR",
         help="a group, a scenario's id, the start of an id up to a dot, or a glob pattern",
     )
+    add_keyword(parser, example="shard and not csv")
+
+
+def add_keyword(parser: argparse.ArgumentParser, example: str) -> None:
     parser.add_argument(
         "-k",
         default="",
         metavar="EXPRESSION",
-        help="select by words in ids and upstream test names, as in pytest: 'shard and not csv'",
+        help=f"select scenarios by words in ids and upstream test names, as in pytest: {example!r}",
     )
 
 

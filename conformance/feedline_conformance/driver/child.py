@@ -9,7 +9,7 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -84,6 +84,9 @@ class Requests:
             batch = self._objects[queue]()
             self.rows_so_far.append({str(i): v for i, v in enumerate(batch)} if keep else {})
         return self.rows_so_far
+
+    def apply(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        return function(type(self._adapter), *arguments)
 
     def reset(self) -> None:
         self._adapter.close()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from ..protocol.adapter import Row
 from ..protocol.pipeline import Cache, Pipeline
@@ -12,6 +12,8 @@ from .process import ChildProcess
 
 #: Seconds in which an engine must react to a fault, or exit.
 PROMPT = 10.0
+
+Returned = TypeVar("Returned")
 
 
 class Engine:
@@ -43,6 +45,10 @@ class Engine:
     def send(self, pipeline: Pipeline, epochs: int) -> Queue:
         """Start a pipeline whose last step is `device_que` or `to_device`."""
         return Queue(self._child, self._child.call("send", self.build(pipeline).number, epochs))
+
+    def apply(self, function: Callable[..., Returned], *arguments: Any) -> Returned:
+        """Call a function of the kit in the engine's process, with the adapter's class first."""
+        return cast(Returned, self._child.call("apply", function, arguments))
 
     def exit(self) -> None:
         """Fail unless the process ends promptly and cleanly, with whatever it has open."""

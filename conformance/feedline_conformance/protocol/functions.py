@@ -71,6 +71,24 @@ def backwards() -> Made:
     return lambda length: range(length - 1, -1, -1)
 
 
+def lag(period: int) -> Made:
+    def late(value: Any) -> Any:
+        if value % period == 0:
+            time.sleep(0.03)
+        return value
+
+    return late
+
+
+def fail_at(row: int) -> Made:
+    def fail(value: Any) -> Any:
+        if value == row:
+            raise ValueError("a planned failure")
+        return value
+
+    return fail
+
+
 def stop_at(threshold: int) -> Made:
     def stop(value: Any) -> Any:
         if value == threshold:
@@ -98,6 +116,7 @@ def counted(log: str, after: int) -> Made:
     """Pass a value on, and append a byte to `log`.
 
     Beyond `after` calls, raise while `<log>.raise` exists and wait while `<log>.hold` does.
+    While `<log>.blank` exists, return zeros in place of the value.
     Files set the trap so that the function, and with it a cache's key, stays the same.
     """
 
@@ -109,9 +128,20 @@ def counted(log: str, after: int) -> Made:
                 raise ValueError("a planned failure")
             while os.path.exists(f"{log}.hold"):
                 time.sleep(0.01)
-        return value
+        return np.zeros_like(value) if os.path.exists(f"{log}.blank") else value
 
     return count
+
+
+def pause(seconds: float, period: int) -> Made:
+    """Pass on a row's number, or a batch of them; first sleep if it starts a period."""
+
+    def wait(numbers: Any) -> Any:
+        if numbers.flat[0] % period == 0:
+            time.sleep(seconds)
+        return numbers
+
+    return wait
 
 
 def imported(path: str) -> Made:

@@ -5,8 +5,10 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+import msgspec
 import pytest
 
+from ..benchmarks.measurement import Measurement
 from ..catalog import Scenario, select
 from ..driver.process import UNSUPPORTED
 
@@ -23,16 +25,22 @@ class Result:
     reason: str = ""
     details: str = ""
     rows_per_second: float | None = None
+    measurement: Measurement | None = None
 
 
 @dataclass(eq=False)
 class Recorder:
     selectors: Sequence[str]
     on_start: Callable[[Scenario, int], None]
+    #: Ends the run after the first result for which this is true.
+    until: Callable[[Result], bool] = lambda _: False
     engine_name: str = ""
     abort_reason: str = ""
     selected: dict[str, Scenario] = field(default_factory=dict)
     results: list[Result] = field(default_factory=list)
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(
@@ -53,6 +61,8 @@ class Recorder:
         self.engine_name = str(properties.get("engine", self.engine_name))
         if isinstance(rate := properties.get("rows_per_second"), float):
             result.rows_per_second = rate
+        if "measurement" in properties:
+            result.measurement = msgspec.convert(properties["measurement"], Measurement)
         if report.failed and result.outcome != "failed":
             crash = getattr(report.longrepr, "reprcrash", None)
             message = crash.message if crash else report.longreprtext
@@ -70,6 +80,8 @@ class Recorder:
 
     def pytest_runtest_logfinish(self) -> None:
         self.results.append(self._current)
+        if self.until(self._current):
+            self._session.shouldfail = "found what was sought"
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         if isinstance(excinfo.value, pytest.exit.Exception):

@@ -15,8 +15,15 @@ from .recorder import Recorder
 _SCENARIOS = Path(plugin.__file__).with_name("scenarios")
 
 
-def run_pytest(recorder: Recorder, *options: str, keyword: str = "") -> None:
-    """Fill `recorder`. No configuration file, conftest or plugin of the user's takes part."""
+class NothingSelected(CommandError):
+    """The keyword expression left no scenario."""
+
+
+def run_pytest(recorder: Recorder, *options: str, keyword: str = "", module: str = "") -> None:
+    """Fill `recorder` from the scenarios, or from one `module` in their folder.
+
+    No configuration file, conftest or plugin of the user's takes part.
+    """
     printed, complaints = io.StringIO(), io.StringIO()
     with (
         stop_signals() as received,
@@ -35,11 +42,11 @@ def run_pytest(recorder: Recorder, *options: str, keyword: str = "") -> None:
             *("-qq", "--tb=short", "--color=no", "-k", keyword),
             *(f"--basetemp={scratch}/tmp", f"--benchmark-storage=file://{scratch}/benchmarks"),
         ]
-        status = pytest.main([*fixed, *options, str(_SCENARIOS)], plugins=[recorder])
+        status = pytest.main([*fixed, *options, str(_SCENARIOS / module)], plugins=[recorder])
     if received:
         raise KeyboardInterrupt(f"Interrupted after {len(recorder.results)} scenarios.")
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
-        raise CommandError(f"no scenario matches -k {keyword!r}")
+        raise NothingSelected(f"no scenario matches -k {keyword!r}")
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
         problem = recorder.abort_reason or complaints.getvalue() or printed.getvalue()
         raise CommandError(problem.removeprefix("ERROR: ").strip())

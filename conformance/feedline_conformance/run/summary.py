@@ -1,7 +1,7 @@
 """What the command prints. Text from an engine is shown as it is, never read as markup."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from itertools import groupby
 
 from rich import box
@@ -28,28 +28,40 @@ def print_catalog(console: Console, scenarios: Iterable[Scenario], verbose: bool
         for one in scenarios
     ]
     headers = ["Scenario", "Origin", "Rule", "Covers"][: 4 if verbose else 3]
+    print_listing(console, headers, [row[: len(headers)] for row in rows])
+
+
+def print_listing(console: Console, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     if not console.is_terminal:  # a line each, for grep and cut
-        console.file.write("".join("\t".join(row[: len(headers)]) + "\n" for row in rows))
+        console.file.write("".join("\t".join(row) + "\n" for row in rows))
         return
-    table = _table(Column(headers[0], no_wrap=True, style="cyan"), *headers[1:])
+    table = make_table(Column(headers[0], no_wrap=True, style="cyan"), *headers[1:])
     for row in rows:
-        table.add_row(*row[: len(headers)])
+        table.add_row(*row)
     console.print(table)
 
 
 def print_results(console: Console, results: Sequence[Result], verbose: bool) -> None:
-    for result in results:
-        if result.outcome == "failed":
-            _print_failure(console, result, verbose)
+    print_failures(console, results, verbose)
     console.print(_by_group(results))
     if timed := [result for result in results if result.rows_per_second]:
-        table = _table("Benchmark", Column("Rows/s", justify="right"))
+        table = make_table("Benchmark", Column("Rows/s", justify="right"))
         for result in timed:
             table.add_row(result.scenario.rule, f"{result.rows_per_second:,.0f}")
         console.print(table)
-    passed_over = [result for result in results if result.outcome in ("unsupported", "skipped")]
-    if passed_over and verbose:
-        table = _table("Not run", "Outcome", "Because of")
+    if verbose:
+        print_not_run(console, results)
+
+
+def print_failures(console: Console, results: Sequence[Result], verbose: bool) -> None:
+    for result in results:
+        if result.outcome == "failed":
+            _print_failure(console, result, verbose)
+
+
+def print_not_run(console: Console, results: Sequence[Result]) -> None:
+    if passed_over := [r for r in results if r.outcome in ("unsupported", "skipped")]:
+        table = make_table("Not run", "Outcome", "Because of")
         for result in passed_over:
             table.add_row(result.scenario.id, result.outcome, Text(result.reason))
         console.print(table)
@@ -61,15 +73,22 @@ def print_verdict(console: Console, results: Sequence[Result], engine: str, seco
         Text(f"{counts[name]} {name}", style) for name, style in _STYLES.items() if counts[name]
     ]
     good = succeeded(results)
-    badge = Text(" PASS ", "bold white on green") if good else Text(" FAIL ", "bold white on red")
-    line = Text.assemble(" ", badge, f" {engine}: ", Text(", ").join(parts), f" in {seconds:.1f} s")
+    tally = Text(", ").join(parts)
+    line = Text.assemble(" ", badge(good), f" {engine}: ", tally, f" in {seconds:.1f} s")
     console.print(line, soft_wrap=True)
     if not good and not counts["failed"]:
         console.print(" Nothing was checked: no selected scenario could run on this engine.")
 
 
+def badge(good: bool) -> Text:
+    return Text(" PASS ", "bold white on green") if good else Text(" FAIL ", "bold white on red")
+
+
 def succeeded(results: Sequence[Result]) -> bool:
-    outcomes = {result.outcome for result in results}
+    return is_success({result.outcome for result in results})
+
+
+def is_success(outcomes: Set[Outcome]) -> bool:
     return bool(outcomes & {"passed", "known failure"}) and "failed" not in outcomes
 
 
@@ -80,7 +99,7 @@ def _print_failure(console: Console, result: Result, verbose: bool) -> None:
     grid.add_row("Rule", f"{result.scenario.rule} ({origin})")
     grid.add_row("Found", Text(result.reason))
     console.print(Padding(grid, (0, 0, 0, 3), expand=False))
-    if verbose:
+    if verbose and result.details:
         console.print(Text(f"\n{result.details}"), soft_wrap=True)
 
 
@@ -88,7 +107,7 @@ def _by_group(results: Sequence[Result]) -> Table:
     present = {"passed", "failed", *(result.outcome for result in results)}
     shown = [outcome for outcome in _STYLES if outcome in present]
     numbers = [Column(name.capitalize(), justify="right") for name in (*shown, "seconds")]
-    table = _table("Group", *numbers)
+    table = make_table("Group", *numbers)
     for group, members in groupby(results, lambda result: result.scenario.group):
         rows = list(members)
         counts = Counter(result.outcome for result in rows)
@@ -97,5 +116,5 @@ def _by_group(results: Sequence[Result]) -> Table:
     return table
 
 
-def _table(*columns: Column | str) -> Table:
+def make_table(*columns: Column | str) -> Table:
     return Table(*columns, box=box.SIMPLE_HEAD, header_style="bold")

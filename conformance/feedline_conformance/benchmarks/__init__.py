@@ -1,0 +1,1 @@
+"""The queue benchmarks: their workloads, their measurement, and the judging of regressions."""

@@ -1,0 +1,1 @@
+"""Deliberately broken engines, which prove that the scenarios can fail."""
