@@ -21,9 +21,10 @@ _WATCH_SECONDS = 0.01
 
 
 class _TracedIterator(RowIterator[list[Array]]):
-    def __init__(self, plan: Node, tracer: Tracer, epoch: int, row: int, probing: bool) -> None:
-        super().__init__(plan, as_lists, 1, epoch, probing)
-        self._fetched = row
+    def __init__(self, plan: Node, tracer: Tracer, position: Position, probing: bool) -> None:
+        super().__init__(plan, as_lists, 1, position.epoch, probing)
+        self._fetched = position.row
+        position.seed = self._run.seed = self._run.seed if position.seed is None else position.seed
         self._run.span = tracer.task
         if tracer.serial:
             self._run.workers = 1
@@ -33,6 +34,8 @@ class _TracedIterator(RowIterator[list[Array]]):
 class Position:
     epoch: int = 0
     row: int = 0
+    # That of the first reading, so that an unseeded order goes on where it stopped.
+    seed: int | None = None
 
 
 def read(
@@ -48,7 +51,7 @@ def read(
         position.row = 0
     end = position.row + rows if rows else sys.maxsize
     plan = Take(traced.plan, end) if rows else traced.plan
-    iterator = _TracedIterator(plan, traced.tracer, position.epoch, position.row, probing)
+    iterator = _TracedIterator(plan, traced.tracer, position, probing)
     with _stopped_after(seconds, iterator, traced.tracer), suppress(StoppedError):
         for row in iterator:
             position.row += 1

@@ -46,6 +46,8 @@ class Line:
         found = [each for owner in described for each in _arguments(owner)]
         if isinstance(node, IndexedSource):
             found.append(f"sampler={_shown(node.sampler)}")
+        elif isinstance(node, StreamedSource) and not node.calls_python:
+            found = list(dict.fromkeys([f"files={_shown(node.reader.files)}", *found]))
         elif isinstance(node, Cached):
             options = (name for name in ("size", "spilling") if getattr(node.cache, name))
             found = [str(node.cache), *(f"{name}={getattr(node.cache, name)}" for name in options)]
