@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from importlib.metadata import version
-from typing import Any
+from typing import Any, ClassVar
 
 import feedline as ds
 import feedline.text
 import feedline.transforms
-import feedline.vision  # noqa: F401
+import feedline.vision
 
 from ..fixtures.server import FEEDLINE_CACHE
 from ..protocol.adapter import Row, Sparse
@@ -20,7 +20,7 @@ class FeedlineAdapter(MirroredAdapter):
     name = f"feedline {version('feedline')}"
     capabilities = ("*",)
     cache_command = FEEDLINE_CACHE
-    api = ds
+    api: ClassVar[Any] = ds
     statistics = (*MirroredAdapter.statistics, "hits")
 
     def __init__(self) -> None:

@@ -26,7 +26,7 @@ class TorchAdapter(Adapter):
     def build(self, pipeline: Pipeline) -> Any:
         source, *steps = pipeline.steps
         rows: Any = StackDataset(**source.args[0])
-        options: dict[str, Any] = {"batch_size": None}
+        options: dict[str, Any] = {"batch_size": None, "num_workers": 0}
         for step in steps:
             if options["batch_size"] is not None:
                 raise Unsupported(f"{step.name} after batch")
@@ -34,7 +34,8 @@ class TorchAdapter(Adapter):
                 functions, column = step.args
                 for function in functions:
                     rows = _Mapped(rows, column, function.load())
-                options["num_workers"] = step.options.get("num_parallel_workers", 0)
+                workers = step.options.get("num_parallel_workers", 0)
+                options["num_workers"] = max(options["num_workers"], workers)
             else:
                 options["batch_size"] = step.args[0]
                 options["drop_last"] = step.options.get("drop_remainder", False)

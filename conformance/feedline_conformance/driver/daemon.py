@@ -71,7 +71,7 @@ class Daemon:
 def _is_bound(path: Path) -> bool:
     """A later server on the same port may have got the same inode for its socket."""
     with suppress(psutil.AccessDenied):
-        return any(one.laddr == str(path) for one in psutil.net_connections("unix"))
+        return any(str(one.laddr) == str(path) for one in psutil.net_connections("unix"))
     return False
 
 

@@ -7,12 +7,12 @@ from ..catalog import Case, scenario, scenarios
 from ..driver.engine import PROMPT, Engine, Reader
 from ..fixtures.server import CacheServer
 from .support.cached import Cached, Caching, Group, Place, both
-from .support.checks import assert_rows, raises
+from .support.checks import assert_some, raises
 
 
 def read_five_epochs(reader: Reader, cached: Cached, passes: int = 1) -> None:
     for epoch in range(5):
-        assert_rows(reader.read(), cached.rows * passes, f"epoch {epoch}")
+        cached.assert_rows(reader.read(), cached.rows * passes, f"epoch {epoch}")
 
 
 @scenarios(
@@ -43,7 +43,7 @@ def test_stopped(engine: Engine, caching: Caching, group: Group) -> None:
     reader = engine.open(cached.pipeline(), -1)
     read_five_epochs(reader, cached)
     reader.stop()
-    assert_rows(cached.read_warm(engine, cached.pipeline()), cached.rows)
+    cached.assert_rows(cached.read_warm(engine, cached.pipeline()), cached.rows)
 
 
 @scenarios(
@@ -64,7 +64,7 @@ def test_to_device(engine: Engine, caching: Caching, group: Group) -> None:
     cached = caching.of(caching.images(group))
     queue = engine.send(cached.pipeline().repeat(4).then("to_device"), -1)
     by_position = [{"0": row["image"], "1": row["label"]} for row in cached.rows]
-    assert_rows(queue.get(30), by_position * 5)
+    cached.assert_rows(queue.get(30), by_position * 5)
     engine.exit()
 
 
@@ -77,12 +77,12 @@ def test_interrupted(engine: Engine, caching: Caching) -> None:
     cached = caching.of(caching.data.text(rows=10000), "source")
     dataset = engine.build(cached.sample.source(cache=cached.cache))
     reader = dataset.open(-1)
-    assert_rows(reader.read(10), cached.rows[:10])
+    assert_some(reader.read(10), cached.rows, 10)
     reader.stop()
     with raises("Exception"):
         reader.read(1, deadline=PROMPT)
     reader = dataset.open(2)
-    assert_rows(reader.read() + reader.read(), cached.rows * 2)
+    cached.assert_rows(reader.read() + reader.read(), cached.rows * 2)
     assert engine.cache_stat(cached.cache)["num_mem_cached"] == 10000
 
 
@@ -95,12 +95,12 @@ def test_session_destroyed(engine: Engine, caching: Caching) -> None:
     doomed = replace(caching, session=caching.session.server.create_session())
     bystander = caching.of(caching.data.text())
     other_reader = engine.open(bystander.pipeline(), 2)
-    assert_rows(other_reader.read(), bystander.rows)
+    bystander.assert_rows(other_reader.read(), bystander.rows)
     reader = doomed.start_endless_read(engine)
     doomed.session.destroy()
     with raises("RuntimeError", "session|cache"):
         reader.drain(deadline=PROMPT)
-    assert_rows(other_reader.read(), bystander.rows, "another session")
+    bystander.assert_rows(other_reader.read(), bystander.rows, "another session")
 
 
 @scenario(

@@ -7,7 +7,7 @@ from ..driver.engine import Engine
 from ..protocol.pipeline import Pipeline
 from ..samples import Sample
 from .support.cached import Caching, Group, both
-from .support.checks import assert_rows, raises
+from .support.checks import raises
 
 
 def large_images(caching: Caching, group: Group) -> Sample:
@@ -39,7 +39,7 @@ def test_spilling(engine: Engine, caching: Caching, group: Group) -> None:
 )
 def test_recomputing(engine: Engine, caching: Caching) -> None:
     cached = caching.of(large_images(caching, "map"), size=1)
-    assert_rows(engine.read(cached.pipeline().repeat(4)), cached.rows * 4)
+    cached.assert_rows(engine.read(cached.pipeline().repeat(4)), cached.rows * 4)
     stat = engine.cache_stat(cached.cache)
     assert stat["num_mem_cached"] <= 5, "more than 1 MiB is in memory"
     assert stat["num_disk_cached"] == 0, "rows were spilled, though spilling is off"

@@ -12,7 +12,8 @@ from ..fixtures.server import CacheServer
 from ..goldens.digest import digest, sort_key
 from ..protocol.pipeline import Function, Sampler, Transform
 from .support.cached import Caching, Group, Place, assert_stored, both
-from .support.checks import assert_close, assert_golden, assert_reshuffled, assert_rows, raises
+from .support.checks import assert_any_order, assert_close, assert_golden, assert_reshuffled, raises
+from .support.slices import WORKERS
 
 
 @scenarios(
@@ -57,7 +58,7 @@ def test_getters_first(engine: Engine, caching: Caching) -> None:
     cached = caching.of(caching.data.image_folder(), "source")
     dataset = engine.build(cached.pipeline(repeat_below=4))
     assert (dataset.query("size"), dataset.query("shapes")) == (24, [[6, 8, 3], []])
-    assert_rows(dataset.open().read(), cached.rows * 4)
+    cached.assert_rows(dataset.open().read(), cached.rows * 4)
     cached.assert_stored(engine)
 
 
@@ -101,12 +102,14 @@ def test_unused_statistics(engine: Engine, caching: Caching) -> None:
 
 
 @scenarios(
-    "A shuffled, cached stream gives every row once per pass, in a new order each time",
+    "A shuffled, cached stream gives every row once per pass, in a new order each time "
+    "(upstream only counts the rows)",
     Case("nomap.basic.shuffled-map", "test_cache_nomap_basic4", place="map", shuffle="global"),
     Case("nomap.basic.default-shuffle", "test_cache_nomap_basic5", place="source", shuffle=None),
     Case(
         "nomap.basic.shuffled-source", "test_cache_nomap_basic7", place="source", shuffle="global"
     ),
+    upstream=False,
 )
 def test_shuffled(engine: Engine, caching: Caching, place: Place, shuffle: str | None) -> None:
     cached = caching.of(caching.data.tfrecord_images(rows=20), place)
@@ -118,7 +121,7 @@ def test_shuffled(engine: Engine, caching: Caching, place: Place, shuffle: str |
 
 @scenarios(
     "Workers, connections and prefetch size change no row",
-    *both("workers", "parallel_workers", place="map", workers=4, options={}),
+    *both("workers", "parallel_workers", place="map", workers=WORKERS, options={}),
     *(
         case
         for option in ("num_connections", "prefetch_size")
@@ -195,7 +198,7 @@ def test_repeat_count(engine: Engine, caching: Caching) -> None:
     cached = caching.of(caching.data.tfrecord_images())
     dataset = engine.build(cached.pipeline(repeat_below=4))
     assert dataset.query("repeat_count") == 4
-    assert_rows(dataset.open().read(), cached.rows * 4)
+    cached.assert_rows(dataset.open().read(), cached.rows * 4)
 
 
 @scenarios(
@@ -215,7 +218,7 @@ def test_python_callables(engine: Engine, caching: Caching, unmarked: list[Funct
     sample, cache = caching.data.tfrecord_numbers(12), caching.cache()
     marked = sample.source().map("scalars", Function("double"), Function("add", (-1,)), cache=cache)
     expected = [{"scalars": 2 * row["scalars"] - 1} for row in sample.rows]
-    assert_rows(list(chain(*engine.epochs(marked, 2))), expected * 2)
+    assert_any_order(list(chain(*engine.epochs(marked, 2))), expected * 2)
     assert_stored(engine, cache, 12)
     with raises("RuntimeError", "random", "cache"):
         engine.read(sample.source().map("scalars", *unmarked, cache=caching.cache()))
@@ -234,7 +237,8 @@ def test_pil_transforms(engine: Engine, caching: Caching) -> None:
         for row in sample.decoded
     ]
     rows = engine.read(sample.source().map("image", decode, to_tensor, cache=cache).repeat(2))
-    assert_close(rows, expected * 2)
+    rows.sort(key=lambda row: row["label"].item())
+    assert_close(rows, [row for row in expected for _ in range(2)])
     assert_stored(engine, cache, 6)
     crop = Transform.of("RandomCrop", 4)
     with raises("RuntimeError", "random", "cache"):

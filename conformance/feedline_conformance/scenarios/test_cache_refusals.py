@@ -37,13 +37,17 @@ def test_random(engine: Engine, caching: Caching, group: Group) -> None:
     assert_refused(engine, cropped.repeat(4), "random", "cache")
 
 
-@scenarios("A cache below a cache is refused, by getters too", *both("refused.nested", "failure1"))
-def test_nested(engine: Engine, caching: Caching, group: Group) -> None:
+@scenarios(
+    "A cache below a cache is refused, by a getter too",
+    Case("map.refused.nested", "test_cache_map_failure1", group="map", getter="size"),
+    Case("nomap.refused.nested", "test_cache_nomap_failure1", group="nomap", getter="batch_size"),
+)
+def test_nested(engine: Engine, caching: Caching, group: Group, getter: str) -> None:
     cache = caching.cache()
     pipeline = caching.images(group).source(cache=cache).map("image", DECODE, cache=cache).repeat(4)
     assert_refused(engine, pipeline, "nested", "cache")
     with raises("RuntimeError", "nested", "cache"):
-        engine.build(pipeline).query("batch_size")
+        engine.build(pipeline).query(getter)
 
 
 @scenario(

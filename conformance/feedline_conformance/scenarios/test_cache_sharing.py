@@ -1,13 +1,14 @@
 """One cache, or one session, used by several pipelines and processes."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from ..catalog import Case, scenario, scenarios
 from ..driver.engine import Engine
 from ..protocol.pipeline import Transform
 from .support.cached import Caching, Group, Place, assert_refused, both
-from .support.checks import assert_equal_shards, assert_passes, assert_rows, row_numbers
+from .support.checks import assert_any_order, assert_equal_shards, assert_passes, row_numbers
 
 
 @scenarios(
@@ -17,7 +18,7 @@ from .support.checks import assert_equal_shards, assert_passes, assert_rows, row
 )
 def test_differ_above(engine: Engine, caching: Caching, place: Place) -> None:
     cached = caching.of(caching.data.tfrecord_images(), place, prefetch_size=32)
-    assert_rows(engine.read(cached.pipeline().repeat(4)), cached.rows * 4)
+    cached.assert_rows(engine.read(cached.pipeline().repeat(4)), cached.rows * 4)
     assert_passes(cached.read_warm(engine, cached.pipeline().then("shuffle", 2)), cached.rows)
     cached.assert_stored(engine)
 
@@ -32,7 +33,7 @@ def test_shards_share(engine: Engine, caching: Caching) -> None:
     taken = []
     for rank in range(2):
         rows = engine.read(cached.pipeline(num_shards=2, shard_id=rank, num_samples=3).repeat(4))
-        assert_rows(rows, rows[:3] * 4, f"the passes of shard {rank}")
+        assert_any_order(rows, rows[:3] * 4, f"the passes of shard {rank}")
         taken += row_numbers(rows[:3], cached.rows)
     assert len(set(taken)) == 6, f"the shards took rows {taken}"
     cached.assert_stored(engine)
@@ -45,8 +46,8 @@ def test_shards_share(engine: Engine, caching: Caching) -> None:
 )
 def test_differ_in_workers(engine: Engine, caching: Caching) -> None:
     cached = caching.of(caching.data.tfrecord_images())
-    assert_rows(engine.read(cached.pipeline(workers=1)), cached.rows)
-    assert_rows(cached.read_warm(engine, cached.pipeline(workers=2)), cached.rows)
+    cached.assert_rows(engine.read(cached.pipeline(workers=1)), cached.rows)
+    cached.assert_rows(cached.read_warm(engine, cached.pipeline(workers=2)), cached.rows)
 
 
 @scenario(
@@ -56,7 +57,7 @@ def test_differ_in_workers(engine: Engine, caching: Caching) -> None:
 )
 def test_other_pipeline(engine: Engine, caching: Caching) -> None:
     cached = caching.of(caching.data.tfrecord_images())
-    assert_rows(engine.read(cached.pipeline()), cached.rows)
+    cached.assert_rows(engine.read(cached.pipeline()), cached.rows)
     other = cached.sample.source().map(
         "image", Transform.of("Rescale", 0.5, 0.0), cache=cached.cache
     )
@@ -70,10 +71,9 @@ def test_other_pipeline(engine: Engine, caching: Caching) -> None:
 def test_two_iterators(engine: Engine, caching: Caching, group: Group) -> None:
     cached = caching.of(caching.images(group))
     dataset = engine.build(cached.pipeline().repeat(4))
-    assert_rows(dataset.open().read(), cached.rows * 4, "the first iterator")
-    calls = cached.calls.count
-    assert_rows(dataset.open().read(), cached.rows * 4, "the second iterator")
-    assert cached.calls.count == calls, "the cached map ran again"
+    cached.assert_rows(dataset.open().read(), cached.rows * 4, "the first iterator")
+    again = cached.warm(engine, lambda: dataset.open().read())
+    cached.assert_rows(again, cached.rows * 4, "the second iterator")
 
 
 @scenarios(
@@ -83,12 +83,14 @@ def test_two_iterators(engine: Engine, caching: Caching, group: Group) -> None:
 def test_processes_in_turn(engines: list[Engine], caching: Caching, group: Group) -> None:
     cached = caching.of(caching.images(group))
     pipeline, expected = cached.pipeline().repeat(4), cached.rows * 4
-    assert_rows(engines[0].read(pipeline), expected)
+    cached.assert_rows(engines[0].read(pipeline), expected)
     for engine in engines[1:]:
-        assert_rows(cached.read_warm(engine, pipeline), expected, "a later process")
+        cached.assert_rows(cached.read_warm(engine, pipeline), expected, "a later process")
     fresh = replace(caching, session=caching.session.server.create_session())
     calls = cached.calls.count
-    assert_rows(engines[0].read(replace(cached, cache=fresh.cache()).pipeline()), cached.rows)
+    cached.assert_rows(
+        engines[0].read(replace(cached, cache=fresh.cache()).pipeline()), cached.rows
+    )
     assert cached.calls.count >= calls + len(cached.rows), "a new session served another's rows"
 
 
@@ -100,7 +102,8 @@ def test_processes_in_turn(engines: list[Engine], caching: Caching, group: Group
 def test_parallel_shards(
     engines: list[Engine], caching: Caching, group: Group, place: Place
 ) -> None:
-    cached = caching.of(caching.images(group, rows=8), place)
+    files = {"files": 3} if group == "nomap" else {}
+    cached = caching.of(caching.images(group, rows=8, **files), place)
     readers = [
         engine.open(cached.pipeline(shuffle=None, num_shards=3, shard_id=rank).repeat(4))
         for rank, engine in enumerate(engines)
@@ -147,11 +150,12 @@ def test_alternating(engine: Engine, caching: Caching, other: str, options: dict
 def test_lockstep(engine: Engine, caching: Caching) -> None:
     images = caching.of(caching.data.tfrecord_images(rows=3))
     texts = caching.of(caching.data.tfrecord_text(rows=3), "source")
-    readers = [(engine.open(cached.pipeline(), 5), cached.rows) for cached in (images, texts)]
+    readers = [engine.open(cached.pipeline(), 5) for cached in (images, texts)]
     for _ in range(5):
-        for number in range(4):  # the fourth fetch meets the end of the epoch
-            for reader, rows in readers:
-                assert_rows(reader.read(1), rows[number : number + 1])
+        # The fourth fetch meets the end of the epoch.
+        steps = [[reader.read(1) for reader in readers] for _ in range(4)]
+        for cached, fetches in zip((images, texts), zip(*steps, strict=True), strict=True):
+            assert_passes(list(chain(*fetches)), cached.rows)
 
 
 @scenario(

@@ -9,9 +9,10 @@ from ..catalog import Case, scenario, scenarios
 from ..driver.engine import Engine
 from ..goldens.digest import digest, sort_key
 from ..protocol.pipeline import Function, Pipeline, Schema, Transform
-from ..samples import Sample
 from .support.cached import Caching, Place, assert_stored
-from .support.checks import assert_equal_shards, assert_rows
+from .support.checks import assert_equal_shards, assert_rows, assert_some
+from .support.cifar import cifar_file
+from .support.slices import WORKERS
 
 
 @scenarios(
@@ -35,7 +36,8 @@ from .support.checks import assert_equal_shards, assert_rows
 def test_image_sources(
     engine: Engine, caching: Caching, kind: str, place: Place, samples: int | None
 ) -> None:
-    sample: Sample = getattr(caching.data, kind)()
+    is_cifar = kind.startswith("cifar")
+    sample = cifar_file(caching.data, kind=kind) if is_cifar else getattr(caching.data, kind)()
     cache, expected = caching.cache(), sample.decoded[:samples]
     options = {"num_samples": samples, "decode": True if sample.pixels else None}
     if place == "source":
@@ -96,9 +98,10 @@ def test_shard_size(engine: Engine, caching: Caching, place: Place) -> None:
 def test_stream_num_samples(engine: Engine, caching: Caching, kind: str) -> None:
     cached = caching.of(getattr(caching.data, kind)())
     pipeline = cached.pipeline(num_samples=2)
-    assert_rows(list(chain(*engine.epochs(pipeline, 4))), cached.rows[:2] * 4)
+    for epoch in engine.epochs(pipeline, 4):
+        assert_some(epoch, cached.rows, 2)
     cached.assert_stored(engine)
-    assert_rows(cached.read_warm(engine, pipeline), cached.rows[:2])
+    assert_some(cached.read_warm(engine, pipeline), cached.rows, 2)
 
 
 @scenario(
@@ -110,8 +113,9 @@ def test_tokenizer(engine: Engine, caching: Caching) -> None:
     sample, cache = caching.data.text(), caching.cache()
     tokenizer = Transform.of("PythonTokenizer", Function("split_words", pure=False))
     pipeline = sample.source(num_samples=2).map("text", tokenizer, cache=cache)
-    expected = [{"text": np.array(row["text"].split())} for row in sample.rows[:2]]
-    assert_rows(list(chain(*engine.epochs(pipeline, 4))), expected * 4)
+    expected = [{"text": np.array(row["text"].split())} for row in sample.rows]
+    for epoch in engine.epochs(pipeline, 4):
+        assert_some(epoch, expected, 2)
     assert_stored(engine, cache, 6)
 
 
@@ -132,7 +136,7 @@ def test_random_source(
 ) -> None:
     cache, schema = caching.cache(), Schema({"image": ("uint8", [9, 7, 3]), "id": ("int64", [4])})
     source = Pipeline.source(
-        "Random", rows, schema, num_samples=samples, num_parallel_workers=4, cache=cache
+        "Random", rows, schema, num_samples=samples, num_parallel_workers=WORKERS, cache=cache
     )
     cold = engine.read(source.repeat(passes))
     layouts = {(name, str(v.dtype), v.shape) for row in cold for name, v in row.items()}

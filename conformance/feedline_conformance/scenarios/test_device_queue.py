@@ -2,10 +2,23 @@
 
 from ..catalog import scenario
 from ..driver.engine import PROMPT, Engine
-from ..goldens.reference import normalized_cifar
+from ..goldens.reference import batches, normalized_cifar
 from ..samples import SampleData
-from .support.checks import assert_close, raises
-from .support.cifar import BATCH_SIZE, training_batches
+from .support.checks import assert_close, assert_rows, raises
+from .support.cifar import BATCH_SIZE, cifar_file, training_batches
+from .support.slices import ROWS, source
+
+
+@scenario(
+    "device_queue.epochs",
+    "The batches of every epoch that was sent arrive in order; the next fetch is a prompt error",
+)
+def test_epochs(engine: Engine) -> None:
+    queue = engine.send(source(shuffle=False).batch(16).then("device_que"), 2)
+    by_position = [{"0": batch["id"], "1": batch["value"]} for batch in batches(ROWS, 16)]
+    assert_rows(queue.get(6), by_position * 2)
+    with raises("Exception"):
+        queue.get(1, deadline=PROMPT)
 
 
 @scenario(
@@ -14,9 +27,9 @@ from .support.cifar import BATCH_SIZE, training_batches
     "test_tdt_consume_beyond_produce",
 )
 def test_consume_beyond_produce(engine: Engine, sample_data: SampleData) -> None:
-    cifar = sample_data.cifar10(rows=700)
-    queue = engine.send(training_batches(cifar.source(num_samples=640)).then("device_que"), 1)
-    assert_close(queue.get(10), normalized_cifar(cifar.rows[:640], BATCH_SIZE))
+    cifar = cifar_file(sample_data, 640)
+    queue = engine.send(training_batches(cifar.source()).then("device_que"), 1)
+    assert_close(queue.get(10), normalized_cifar(cifar.rows, BATCH_SIZE))
     for _ in range(2):
         with raises("RuntimeError"):
             queue.get(1, deadline=PROMPT)
@@ -28,7 +41,7 @@ def test_consume_beyond_produce(engine: Engine, sample_data: SampleData) -> None
     "test_tdt_produce_beyond_consume",
 )
 def test_produce_beyond_consume(engine: Engine, sample_data: SampleData) -> None:
-    cifar = sample_data.cifar10(rows=100 * BATCH_SIZE)
+    cifar = cifar_file(sample_data, 100 * BATCH_SIZE)
     queue = engine.send(training_batches(cifar.source()).then("device_que"), 1)
     assert_close(queue.get(10), normalized_cifar(cifar.rows[: 10 * BATCH_SIZE], BATCH_SIZE))
     engine.exit()

@@ -7,7 +7,7 @@ from ..catalog import Case, scenario, scenarios
 from ..driver.engine import PROMPT, Engine
 from ..fixtures.server import CacheServer
 from .support.cached import Cached, Caching, Group
-from .support.checks import assert_rows, raises, wait_until
+from .support.checks import assert_some, raises, wait_until
 
 
 def either_source(name: str) -> list[Case]:
@@ -18,9 +18,13 @@ def either_source(name: str) -> list[Case]:
 
 
 def assert_recovers(engine: Engine, cached: Cached) -> None:
-    assert_rows(engine.open(cached.pipeline()).read(deadline=PROMPT), cached.rows, "the next run")
+    reader = engine.open(cached.pipeline(), 2)
+    for _ in range(2):
+        cached.assert_rows(reader.read(deadline=PROMPT), cached.rows, "the next run")
     cached.assert_stored(engine)
-    assert_rows(cached.read_warm(engine, cached.pipeline()), cached.rows, "the run after that")
+    cached.assert_rows(
+        cached.read_warm(engine, cached.pipeline()), cached.rows, "the run after that"
+    )
 
 
 @scenarios(
@@ -31,14 +35,14 @@ def test_filler_killed(engines: list[Engine], caching: Caching, group: Group) ->
     survivor, filler = engines[0], engines[-1]
     cached, other = caching.of(caching.images(group, rows=40)), caching.of(caching.images(group))
     live = survivor.open(other.pipeline(), 2)
-    assert_rows(live.read(), other.rows)
+    other.assert_rows(live.read(), other.rows)
     trap = cached.calls.trap("hold")
     filler.build(cached.pipeline()).begin_read()
     wait_until(lambda: cached.calls.count > cached.calls.trap_after, "the fill is under way", 60)
     filler.kill()
     trap.unlink()
     assert_recovers(survivor, cached)
-    assert_rows(live.read(), other.rows, "the live run")
+    other.assert_rows(live.read(), other.rows, "the live run")
 
 
 @scenarios(
@@ -61,7 +65,7 @@ def test_filler_raises(engines: list[Engine], caching: Caching, group: Group) ->
 def test_filler_stops(engines: list[Engine], caching: Caching, group: Group) -> None:
     cached = caching.of(caching.images(group, rows=200))
     reader = engines[0].open(cached.pipeline())
-    assert_rows(reader.read(1), cached.rows[:1])
+    assert_some(reader.read(1), cached.rows, 1)
     reader.stop()
     assert_recovers(engines[1], cached)
 
@@ -76,12 +80,13 @@ def test_server_killed(
     server = own_server()
     caching = replace(caching, session=server.create_session())
     spilled = caching.of(caching.images("map", rows=8, size=(256, 256)), size=1, spilling=True)
-    assert_rows(engine.read(spilled.pipeline()), spilled.rows)
+    spilled.assert_rows(engine.read(spilled.pipeline()), spilled.rows)
     assert engine.cache_stat(spilled.cache)["num_disk_cached"] > 0
     reader = caching.start_endless_read(engine)
     server.kill()
     with raises("RuntimeError", str(server.port)):
         reader.drain(deadline=PROMPT)
-    assert not [path for path in server.spill_dir.rglob("*") if path.is_file()]
+    left = [path.name for path in server.spill_dir.rglob("*") if path.is_file()]
+    assert not left, f"the killed server left spill files: {left}"
     restarted = replace(caching, session=own_server(port=server.port).create_session())
     assert_recovers(engine, restarted.of(spilled.sample))

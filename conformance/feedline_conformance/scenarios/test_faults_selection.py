@@ -9,7 +9,7 @@ from ..driver.engine import Engine
 from ..driver.process import EngineError
 from ..goldens.reference import batches
 from ..protocol.pipeline import Function, Transform
-from .support.cached import DECODE, Caching, assert_refused, assert_stored
+from .support.cached import DECODE, Caching, Place, assert_refused, assert_stored
 from .support.checks import assert_reshuffled, assert_rows, row_numbers
 
 STREAMS = {"text": "text", "csv": "csv", "tfrecord": "tfrecord_numbers"}
@@ -29,7 +29,38 @@ def test_default_shuffle(engine: Engine, caching: Caching, kind: str) -> None:
 def test_source_order(engine: Engine, caching: Caching) -> None:
     cached = caching.of(caching.data.text(rows=20000), "source")
     pipeline = cached.sample.source(cache=cached.cache).batch(500)
-    cached.assert_cold_then_warm(engine, pipeline, batches(cached.rows, 500))
+    assert_rows(engine.read(pipeline), batches(cached.rows, 500), "the cold run")
+    assert_rows(cached.read_warm(engine, pipeline), batches(cached.rows, 500), "the warm run")
+
+
+@scenarios(
+    "An unshuffled stream keeps its order under a cache, in every pass, cold and warm",
+    Case("faults.stream-order.on-source", place="source", below=1, options={}),
+    Case("faults.stream-order.on-map", place="map", below=1, options={}),
+    Case("faults.stream-order.repeat-below", place="map", below=2, options={}),
+    Case(
+        "faults.stream-order.spilled", place="map", below=1, options={"size": 1, "spilling": True}
+    ),
+)
+def test_stream_order(
+    engine: Engine, caching: Caching, place: Place, below: int, options: dict[str, Any]
+) -> None:
+    size = (64, 64) if options else (6, 8)
+    cached = caching.of(caching.data.tfrecord_images(rows=120, size=size), place, **options)
+    pipeline, expected = cached.pipeline(repeat_below=below).repeat(2), cached.rows * below * 2
+    assert_rows(engine.read(pipeline), expected, "the cold run")
+    assert_rows(cached.read_warm(engine, pipeline), expected, "the warm run")
+
+
+@scenario("faults.warm-idle", "Once a stream is cached, the map below the cache is never called")
+def test_warm_idle(engine: Engine, caching: Caching) -> None:
+    cached = caching.of(caching.data.text(rows=200))
+    cached.assert_rows(engine.read(cached.pipeline()), cached.rows)
+    cold = cached.calls.count
+    for _ in range(10):  # a needless start may lose the race against the stored rows
+        cached.assert_rows(engine.read(cached.pipeline()), cached.rows, "a warm run")
+    again = cached.calls.count - cold
+    assert not again, f"the cached map ran again for {again} rows"
 
 
 @scenarios(
@@ -103,14 +134,14 @@ def test_project_below(engine: Engine, caching: Caching) -> None:
 
 @scenarios(
     "A map that edits its input in place does not change the cached rows",
-    Case("faults.in-place.mappable", kind="cifar10", column="image"),
+    Case("faults.in-place.mappable", kind="mnist", column="image"),
     Case("faults.in-place.stream", kind="tfrecord_numbers", column="scalars"),
 )
 def test_in_place(engine: Engine, caching: Caching, kind: str, column: str) -> None:
-    sample = getattr(caching.data, kind)()
-    pipeline = sample.source(cache=caching.cache()).map(column, Function("increment_in_place"))
+    cached = caching.of(sample := getattr(caching.data, kind)(), "source")
+    pipeline = sample.source(cache=cached.cache).map(column, Function("increment_in_place"))
     expected = [{**row, column: row[column] + 1} for row in sample.rows]
-    assert_rows(list(chain(*engine.epochs(pipeline, 3))), expected * 3)
+    cached.assert_rows(list(chain(*engine.epochs(pipeline, 3))), expected * 3)
 
 
 @scenarios(
@@ -121,6 +152,7 @@ def test_in_place(engine: Engine, caching: Caching, kind: str, column: str) -> N
 )
 def test_full(engine: Engine, caching: Caching, kind: str, rows: int, size: int) -> None:
     cached = caching.of(getattr(caching.data, kind)(rows=rows), size=size)
-    assert_rows(engine.read(cached.pipeline()), cached.rows)
-    assert engine.cache_stat(cached.cache)["num_mem_cached"] == rows
-    assert_rows(cached.read_warm(engine, cached.pipeline()), cached.rows)
+    cached.assert_rows(engine.read(cached.pipeline()), cached.rows)
+    stored = engine.cache_stat(cached.cache)["num_mem_cached"]
+    assert stored == rows, f"the cache holds {stored} of {rows} rows in memory"
+    cached.assert_rows(cached.read_warm(engine, cached.pipeline()), cached.rows)

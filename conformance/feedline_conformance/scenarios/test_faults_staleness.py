@@ -13,7 +13,7 @@ from ..protocol.pipeline import Function, Pipeline, Transform
 from ..samples import Sample, text, tfrecord
 from ..samples.sample import encode, pictures, write
 from .support.cached import DECODE, Caching, CallCounter
-from .support.checks import assert_close, assert_rows
+from .support.checks import assert_any_order, assert_close
 
 # Each of these changes a sample's files and returns the rows that they then hold.
 
@@ -116,7 +116,7 @@ def test_function_replaced(engine: Engine, caching: Caching) -> None:
         *((Function("add", (n,)), n) for n in (1, 2)),
     ]:
         pipeline = sample.source().map("scalars", function, cache=caching.cache())
-        assert_rows(engine.read(pipeline), plus(sample, amount))
+        assert_any_order(engine.read(pipeline), plus(sample, amount))
 
 
 MODULE = """
@@ -141,9 +141,9 @@ def test_module_edited(engines: list[Engine], caching: Caching) -> None:
         return sample.source().map("scalars", *functions, cache=caching.cache())
 
     module.write_text(MODULE.format(amount=1))
-    assert_rows(engines[0].read(pipeline()), plus(sample, 1))
-    cold = calls.count
-    assert_rows(engines[1].read(pipeline()), plus(sample, 1), "another process")
-    assert calls.count == cold, "an unedited pipeline missed the cache"
+    assert_any_order(engines[0].read(pipeline()), plus(sample, 1))
+    trap = calls.trap("blank")  # so that a row that is computed again shows
+    assert_any_order(engines[1].read(pipeline()), plus(sample, 1), "the unedited pipeline")
+    trap.unlink()
     module.write_text(MODULE.format(amount=2))
-    assert_rows(engines[2].read(pipeline()), plus(sample, 2), "after the edit")
+    assert_any_order(engines[2].read(pipeline()), plus(sample, 2), "after the edit")

@@ -1,4 +1,4 @@
-"""The fused map and batch of tf.data. Each scenario runs with and without the NUMA setting."""
+"""The fused map and batch of tf.data. A scenario runs again with the NUMA setting, if it exists."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -23,9 +23,12 @@ DTYPES = "bool int8 int16 int32 int64 uint8 uint16 float16 float32 float64 bytes
 IDENTITY = Function("identity")
 
 
-def fused(source: Pipeline, function: Function, size: int, **options: Any) -> list[Pipeline]:
+def fused(
+    engine: Engine, source: Pipeline, function: Function, size: int, **options: Any
+) -> list[Pipeline]:
     pipeline = source.then("map_and_batch", function, size, **options)
-    return [pipeline, pipeline.configured(numa=True)]
+    with_numa = pipeline.configured(numa=True)
+    return [pipeline, with_numa] if engine.supports(with_numa) else [pipeline]
 
 
 def numbers(count: int) -> Pipeline:
@@ -59,11 +62,13 @@ def check(engine: Engine, pipelines: list[Pipeline], expected: list[Row]) -> Non
 )
 def test_order(engine: Engine, options: dict[str, int]) -> None:
     square = Function("square")
-    check(engine, fused(SLICES.repeat(28), square, 14, **options), batches(SQUARES * 28, 14))
-    check(engine, fused(SLICES.repeat(14), square, 8, **options), batches(SQUARES * 14, 8))
-    check(engine, fused(SLICES.then("skip", 7), square, 8, **options), [])
+    check(
+        engine, fused(engine, SLICES.repeat(28), square, 14, **options), batches(SQUARES * 28, 14)
+    )
+    check(engine, fused(engine, SLICES.repeat(14), square, 8, **options), batches(SQUARES * 14, 8))
+    check(engine, fused(engine, SLICES.then("skip", 7), square, 8, **options), [])
     with raises("Exception", "batch"):
-        engine.read(fused(SLICES, square, 0, **options)[0])
+        engine.read(fused(engine, SLICES, square, 0, **options)[0])
 
 
 @scenarios(
@@ -73,7 +78,7 @@ def test_order(engine: Engine, options: dict[str, int]) -> None:
     Case("map_and_batch.remainder.dropped", "testMapAndBatchPartialBatch", drop=True),
 )
 def test_remainder(engine: Engine, drop: bool | None) -> None:
-    pipelines = fused(numbers(10), Function("square_as_vector"), 4, drop_remainder=drop)
+    pipelines = fused(engine, numbers(10), Function("square_as_vector"), 4, drop_remainder=drop)
     check(engine, pipelines, value_batches(([n * n] for n in range(10)), 4, bool(drop)))
     assert engine.build(pipelines[0]).query("static_shapes") == [[4 if drop else None, 1]]
 
@@ -88,7 +93,7 @@ def test_remainder(engine: Engine, drop: bool | None) -> None:
 def test_threads(engine: Engine, rows: int) -> None:
     drop = rows % 100 != 0
     expected = [{"value": batch} for batch in np.arange(rows - rows % 100).reshape(-1, 100)]
-    for pipeline in fused(numbers(rows), IDENTITY, 100, drop_remainder=drop):
+    for pipeline in fused(engine, numbers(rows), IDENTITY, 100, drop_remainder=drop):
         reader = engine.open(pipeline)
         for start in range(0, 600, 100):
             fetched = [batch for batch in reader.read_at_once(100) if batch is not None]
@@ -104,14 +109,14 @@ def test_threads(engine: Engine, rows: int) -> None:
 def test_sparse(engine: Engine) -> None:
     indices, shape = np.array([[row, 0] for row in range(5)]), np.array([5, 1])
     expected: list[Row] = [{"value": Sparse(indices, np.arange(n, n + 5), shape)} for n in (0, 5)]
-    check(engine, fused(numbers(10), Function("sparse"), 5), expected)
+    check(engine, fused(engine, numbers(10), Function("sparse"), 5), expected)
 
 
 @scenario(
     "map_and_batch.source-error", "The caller's error has the source's text", "testMapAndBatchFails"
 )
 def test_source_error(engine: Engine) -> None:
-    for pipeline in fused(generated([], error="oops"), IDENTITY, 14):
+    for pipeline in fused(engine, generated([], error="oops"), IDENTITY, 14):
         with raises("Exception", "oops"):
             engine.read(pipeline)
 
@@ -122,7 +127,7 @@ def test_source_error(engine: Engine) -> None:
     "testMapAndBatchShapeMismatch",
 )
 def test_shape_mismatch(engine: Engine) -> None:
-    for pipeline in fused(generated([[1], [2], [3], [[4, 5, 6]]]), IDENTITY, 4):
+    for pipeline in fused(engine, generated([[1], [2], [3], [[4, 5, 6]]]), IDENTITY, 4):
         with raises("Exception", "shape|number of elements"):
             engine.open(pipeline).read(1)
 
@@ -133,7 +138,7 @@ def test_shape_mismatch(engine: Engine) -> None:
     "testMapAndBatchImplicitDispose",
 )
 def test_dropped_reader(engine: Engine) -> None:
-    for pipeline in fused(SLICES.repeat(1000), Function("square"), 100):
+    for pipeline in fused(engine, SLICES.repeat(1000), Function("square"), 100):
         reader = engine.open(pipeline.then("prefetch", 5))
         assert_rows(reader.read(3), batches(SQUARES * 43, 100)[:3])
         reader.drop()
@@ -149,7 +154,9 @@ def test_dropped_reader(engine: Engine) -> None:
 )
 def test_early_end(engine: Engine, row: int) -> None:
     check(
-        engine, fused(numbers(100), Function("stop_at", (row,)), 10), value_batches(range(row), 10)
+        engine,
+        fused(engine, numbers(100), Function("stop_at", (row,)), 10),
+        value_batches(range(row), 10),
     )
 
 
@@ -162,15 +169,23 @@ def test_early_end(engine: Engine, row: int) -> None:
 )
 def test_dtypes(engine: Engine, dtype: str) -> None:
     values = list(np.array([0, 42, 7] if dtype.startswith("u") else [0, 42, -42]).astype(dtype))
-    check(engine, fused(generated(values).repeat(40), IDENTITY, 10), value_batches(values * 40, 10))
+    check(
+        engine,
+        fused(engine, generated(values).repeat(40), IDENTITY, 10),
+        value_batches(values * 40, 10),
+    )
 
 
 @scenario("map_and_batch.branches", "The function may branch per row", "testMapAndBatchControlFlow")
 def test_branches(engine: Engine) -> None:
     expected = value_batches((n + 1 if n < 50 else n * n for n in range(100)), 10)
-    check(engine, fused(numbers(100), Function("increment_or_square", (50,)), 10), expected)
+    check(engine, fused(engine, numbers(100), Function("increment_or_square", (50,)), 10), expected)
 
 
 @scenario("map_and_batch.captured", "The function may return a value it captured", upstream=True)
 def test_captured(engine: Engine) -> None:
-    check(engine, fused(numbers(10), Function("constant", (42,)), 10), value_batches([42] * 10, 10))
+    check(
+        engine,
+        fused(engine, numbers(10), Function("constant", (42,)), 10),
+        value_batches([42] * 10, 10),
+    )

@@ -27,6 +27,12 @@ SCALAR_COLUMNS = {
 }
 
 
+def four_files(data: SampleData) -> Sample:
+    """40 numbers in four files, with a schema, since not every reader can do without one."""
+    schema = Schema({"scalars": ("int64", [1])})
+    return replace(data.tfrecord_numbers(rows=40, files=4), options={"schema": schema})
+
+
 def typed(
     data: SampleData, columns: Columns = TYPED_COLUMNS, num_rows: int | None = None, **size: int
 ) -> Sample:
@@ -38,13 +44,19 @@ def typed(
 
 @scenarios(
     "A single value has the rank that the schema gives it, and batching adds one",
-    Case("tfrecord.rank.scalar", "test_tfrecord_shape", columns=SCALAR_COLUMNS),
+    Case(
+        "tfrecord.rank.scalar",
+        "test_tfrecord_shape",
+        columns={**SCALAR_COLUMNS, "col_binary": TYPED_COLUMNS["col_binary"]},
+    ),
+    Case("tfrecord.rank.scalar-byte", columns=SCALAR_COLUMNS),
     Case("tfrecord.rank.vector", "test_tfrecord_shape2", columns=TYPED_COLUMNS),
 )
 def test_rank(engine: Engine, sample_data: SampleData, columns: Columns) -> None:
     sample = typed(sample_data, columns)
-    dataset = engine.build(sample.source().batch(2))
-    assert dataset.query("shapes") == [[2, *shape] for _, shape in columns.values()]
+    dataset = engine.build(sample.source().batch(2, drop_remainder=True))
+    shapes, expected = dataset.query("shapes"), [[2, *shape] for _, shape in columns.values()]
+    assert shapes == expected, f"the shapes are {shapes}, expected {expected}"
     assert_rows(dataset.open().read(), batches(sample.rows, 2))
 
 
@@ -117,7 +129,7 @@ def test_named_files(engine: Engine, sample_data: SampleData) -> None:
     "tfrecord.files.several", "Every row of several files comes once", "test_tfrecord_multi_files"
 )
 def test_several_files(engine: Engine, sample_data: SampleData) -> None:
-    sample = sample_data.tfrecord_images(rows=12, files=4)
+    sample = four_files(sample_data)
     assert_passes(engine.read(sample.source().then("repeat", 1)), sample.rows)
 
 
@@ -182,7 +194,7 @@ def test_global_shuffle(engine: Engine, sample_data: SampleData) -> None:
     "test_tfrecord_shard",
 )
 def test_shards_by_file(engine: Engine, sample_data: SampleData) -> None:
-    sample = sample_data.tfrecord_numbers(rows=40, files=4)
+    sample = four_files(sample_data)
     # With upstream's 16 passes, a correct engine misses a file for 8% of seeds.
     passes, files = 128, []
     for shard in range(2):
@@ -200,7 +212,7 @@ def test_shards_by_file(engine: Engine, sample_data: SampleData) -> None:
     "test_tfrecord_shard_equal_rows",
 )
 def test_equal_rows(engine: Engine, sample_data: SampleData) -> None:
-    sample = sample_data.tfrecord_numbers(rows=40, files=4)
+    sample = four_files(sample_data)
 
     def shard(count: int, number: int) -> Pipeline:
         return sample.source(

@@ -1,8 +1,11 @@
 """Cached pipelines over sample data, with the means to prove that the cache did its work."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+
+import numpy as np
 
 from ...catalog import Case
 from ...driver.engine import Engine, Reader
@@ -10,7 +13,7 @@ from ...fixtures.server import CacheSession
 from ...protocol.adapter import Row
 from ...protocol.pipeline import Cache, Function, Pipeline, Transform
 from ...samples import Sample, SampleData
-from .checks import assert_rows, raises, wait_until
+from .checks import assert_any_order, assert_rows, raises, wait_until
 
 #: Which step takes the cache.
 Place = Literal["source", "map"]
@@ -18,6 +21,7 @@ Place = Literal["source", "map"]
 Group = Literal["map", "nomap"]
 
 DECODE = Transform.of("Decode")
+_STREAMS = ("TFRecord", "TextFile", "CSV", "CLUE")
 
 
 def both(name: str, map_test: str, nomap_test: str | None = None, **arguments: Any) -> list[Case]:
@@ -29,8 +33,10 @@ def both(name: str, map_test: str, nomap_test: str | None = None, **arguments: A
     ]
 
 
-def assert_refused(engine: Engine, pipeline: Pipeline, *words: str) -> None:
-    with raises("RuntimeError", *words) as caught:
+def assert_refused(
+    engine: Engine, pipeline: Pipeline, *words: str, kind: str = "RuntimeError"
+) -> None:
+    with raises(kind, *words) as caught:
         engine.read(pipeline)
     assert not caught[0].rows_before, "rows came before the refusal"
 
@@ -50,7 +56,7 @@ class CallCounter:
     def count(self) -> int:
         return self.log.stat().st_size if self.log.exists() else 0
 
-    def trap(self, action: Literal["hold", "raise"]) -> Path:
+    def trap(self, action: Literal["hold", "raise", "blank"]) -> Path:
         """Set a trap, which lasts until the returned file is removed."""
         switch = Path(f"{self.log}.{action}")
         switch.touch()
@@ -70,6 +76,17 @@ class Cached:
     def rows(self) -> list[Row]:
         return self.sample.decoded
 
+    @property
+    def column(self) -> str:
+        return next(iter(self.sample.rows[0]))
+
+    def assert_rows(
+        self, actual: Sequence[Row], expected: Sequence[Row], what: str = "the output"
+    ) -> None:
+        """Upstream asks for no order of a cached stream, so `faults.stream-order` checks that."""
+        check = assert_any_order if self.sample.kind in _STREAMS else assert_rows
+        check(actual, expected, what)
+
     def pipeline(
         self,
         *,
@@ -83,10 +100,9 @@ class Cached:
         source = self.sample.source(
             cache=cache.get("source"), num_parallel_workers=workers, **options
         )
-        column = next(iter(self.sample.rows[0]))
         decode = [DECODE] if self.sample.pixels else []
         return source.repeat(repeat_below).map(
-            column,
+            self.column,
             *decode,
             self.calls.function,
             cache=cache.get("map"),
@@ -98,14 +114,16 @@ class Cached:
 
     def read_warm(self, engine: Engine, pipeline: Pipeline) -> list[Row]:
         """Read an epoch that the cache must serve in full."""
+        return self.warm(engine, lambda: engine.read(pipeline))
+
+    def warm(self, engine: Engine, read: Callable[[], list[Row]]) -> list[Row]:
         if self.place == "map":
-            before, rows = self.calls.count, engine.read(pipeline)
-            assert before, "the map was never called"
-            again = self.calls.count - before
+            assert self.calls.count, "the map was never called"
+            rows, again = self._count_recomputed(read)
             assert not again, f"the cached map ran again for {again} rows"
             return rows
         # No function runs below a cached source, so only the engine's own count can tell.
-        hits, rows = engine.cache_stat(self.cache).get("hits"), engine.read(pipeline)
+        hits, rows = engine.cache_stat(self.cache).get("hits"), read()
         if hits is not None:
             assert engine.cache_stat(self.cache)["hits"] > hits, "the warm run counted no hit"
         return rows
@@ -113,8 +131,22 @@ class Cached:
     def assert_cold_then_warm(
         self, engine: Engine, pipeline: Pipeline, expected: list[Row]
     ) -> None:
-        assert_rows(engine.read(pipeline), expected, "the cold run")
-        assert_rows(self.read_warm(engine, pipeline), expected, "the warm run")
+        # That one epoch is enough to fill a cache is the rule of `faults.full`.
+        for epoch in engine.epochs(pipeline, 2):
+            self.assert_rows(epoch, expected, "the cold run")
+        self.assert_rows(self.read_warm(engine, pipeline), expected, "the warm run")
+
+    def _count_recomputed(self, read: Callable[[], list[Row]]) -> tuple[list[Row], int]:
+        if self.sample.kind not in _STREAMS:
+            before = self.calls.count
+            return read(), self.calls.count - before
+        # An engine may start a stream before it finds the cache full; `faults.warm-idle` forbids
+        # that. Here it is enough that no row so computed is delivered.
+        trap = self.calls.trap("blank")
+        rows = read()
+        trap.unlink()
+        values = [row[self.column] for row in rows]
+        return rows, sum(np.array_equal(value, np.zeros_like(value)) for value in values)
 
 
 def assert_stored(engine: Engine, cache: Cache, rows: int) -> None:
@@ -147,5 +179,5 @@ class Caching:
         """A reader that is some passes into an endless repeat of a cached stream."""
         sample = self.data.text()
         reader = engine.open(sample.source(cache=self.cache()).repeat(-1))
-        assert_rows(reader.read(3 * len(sample.rows)), sample.rows * 3)
+        assert_any_order(reader.read(3 * len(sample.rows)), sample.rows * 3)
         return reader

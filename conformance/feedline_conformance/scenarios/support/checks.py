@@ -24,6 +24,24 @@ def assert_rows(actual: Sequence[Row], expected: Sequence[Row], what: str = "the
         raise AssertionError(f"{what}: {problem}")
 
 
+def assert_any_order(
+    actual: Sequence[Row], expected: Sequence[Row], what: str = "the output"
+) -> None:
+    """The same rows, each as often."""
+    wanted, found = (Counter(map(sort_key, digest(rows))) for rows in (expected, actual))
+    lost = [dict(row) for row in (wanted - found).elements()]
+    extra = [dict(row) for row in (found - wanted).elements()]
+    if problem := first_difference(lost, extra):
+        counts = f"lacks {len(lost)} of {len(expected)} rows and has {len(extra)} others"
+        raise AssertionError(f"{what} {counts}" + (f": {problem}" if lost and extra else ""))
+
+
+def assert_some(actual: Sequence[Row], written: Sequence[Row], count: int) -> None:
+    """So many different rows, out of those that were written."""
+    numbers = row_numbers(actual, written)
+    assert len(numbers) == len(set(numbers)) == count, f"expected {count} rows, not {numbers}"
+
+
 def assert_close(actual: Sequence[Row], expected: Sequence[Row]) -> None:
     """As `assert_rows`, but floats may differ in their last digits."""
     assert len(actual) == len(expected), f"{len(actual)} rows, expected {len(expected)}"
@@ -98,11 +116,15 @@ def raises(kind: str, *words: str) -> Iterator[list[Raised]]:
         caught.append(error.raised)
         _assert_error(error, kind, words)
     else:
-        raise AssertionError(f"expected a {kind}, but the engine raised nothing")
+        raise AssertionError(f"expected {_named(kind)}, but the engine raised nothing")
+
+
+def _named(kind: str) -> str:
+    return "an error" if kind == "Exception" else f"a {kind}"
 
 
 def _assert_error(error: EngineError, kind: str, words: Sequence[str]) -> None:
-    assert kind in error.raised.types, f"expected a {kind}, but {error}"
+    assert kind in error.raised.types, f"expected {_named(kind)}, but {error}"
     for word in words:
         said = any(one in error.raised.message.lower() for one in word.lower().split("|"))
         assert said, f"expected an error that mentions {word!r}, but {error}"
