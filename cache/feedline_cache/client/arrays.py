@@ -101,6 +101,7 @@ class GroupView:
 
     def __init__(self, layout: bytes, data: Bytes) -> None:
         self._arrays = []
+        self.bytes, self.words = data.data, data.data.cast("q")
         word = 0
         for name, dtype, rank in protocol.decode(layout):
             self._arrays.append((name, data.view(dtype), word, slice(word + 1, word + 1 + rank)))

@@ -175,6 +175,29 @@ class Table:
                     self._attached.data[True].read_ahead(start * width, size * width)
         return arrays
 
+    def read_bytes(self, rows: list[int]) -> list[memoryview] | None:
+        """Rows that are each one uint8 vector, counted as hits, or None unless all are stored.
+
+        For the few rows that a DataLoader asks for, NumPy's calls would cost more than this loop.
+        """
+        attached = self._attached
+        if not self._outlive:
+            attached.check()
+        entries, found, group = attached.index.entries.data, [], 0
+        for row in rows:
+            if not (entry := entries[row]):
+                return None
+            if entry >> index.GROUP_SHIFT != group:
+                group = entry >> index.GROUP_SHIFT
+                view, spilled = attached.view(group), index.split_group(group)[1]
+            position = entry & index.POSITION_MASK
+            start, size = view.words[position], view.words[position + 1]
+            if spilled and len(found) < self._read_ahead:
+                attached.data[True].read_ahead(start, size)
+            found.append(view.bytes[start : start + size])
+        self.count(hits=len(found))
+        return found
+
     def _store(self, rows: Integers, arrays: Arrays) -> None:
         """Store ascending rows, in memory while they fit and then on disk."""
         attached, layout, spilled = self._attached, layout_of(arrays), False

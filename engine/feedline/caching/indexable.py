@@ -151,17 +151,18 @@ class CachedDataset:
         finally:
             self._version.accept_own_changes(self.dataset)
 
-    def _items(self, numbers: list[int]) -> list[Any]:
-        rows = np.array(numbers, np.int64)
-        with self.cache.unless_lost():
-            try:
-                return list(map(decode_item, self._encoded(self._table_for(numbers), rows)))
-            except (ServerUnreachableError, CacheGoneError):
-                self._table = None  # the next call connects again
+    def _items(self, rows: list[int]) -> list[Any]:
+        try:
+            table = self._table_for(rows)
+            encoded = table.read_bytes(rows) or self._filled(table, np.array(rows, np.int64))
+        except (ServerUnreachableError, CacheGoneError):
+            self._table = None  # the next call connects again
+            with self.cache.unless_lost():
                 raise
-        return self._compute(rows)
+            return self._compute(np.array(rows))
+        return list(map(decode_item, encoded))
 
-    def _encoded(self, table: Table, rows: Index) -> list[memoryview]:
+    def _filled(self, table: Table, rows: Index) -> list[memoryview]:
         found, rest = dict[int, memoryview](), rows
         with closing(table.missing(rows)) as missing:
             for todo in missing:

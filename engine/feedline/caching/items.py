@@ -18,10 +18,23 @@ from feedline.caching.errors import NotCacheableError
 from feedline_cache.client import RowArray
 
 _LENGTH_BYTES = 4
+_NUMPY_DTYPES = {
+    "bool",
+    "uint8",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "float16",
+    "float32",
+    "float64",
+}
 _PLAIN_INFO = (str, bytes, int, float)
 
 
-class _Kind(enum.IntEnum):
+class _Kind:
+    """Plain integers, since looking up an enum's member costs as much as decoding a small item."""
+
     TUPLE = 0
     ARRAY = 1
     SCALAR = 2
@@ -96,7 +109,7 @@ class _Encoder:
         self.size += len(data)
         return [self.size - len(data), self.size]
 
-    def _fields(self, value: Any) -> tuple[_Kind, list[Any]]:
+    def _fields(self, value: Any) -> tuple[int, list[Any]]:
         torch, pil = sys.modules.get("torch"), sys.modules.get("PIL.Image")
         if type(value) is tuple:
             return _Kind.TUPLE, list(value)
@@ -160,8 +173,11 @@ def _instance(contents: Any, module: str, name: str) -> object:
 def _tensor(data: memoryview, dtype: str, shape: list[int], subclass: Any, state: Any) -> object:
     import torch
 
-    tensor = torch.empty(shape, dtype=getattr(torch, dtype))
-    tensor.view(-1).view(torch.uint8).numpy()[:] = np.frombuffer(data, np.uint8)
+    if dtype in _NUMPY_DTYPES:
+        tensor = torch.from_numpy(np.ndarray(shape, dtype, data).copy())
+    else:
+        tensor = torch.empty(shape, dtype=getattr(torch, dtype), device="cpu")
+        tensor.view(-1).view(torch.uint8).numpy()[:] = np.frombuffer(data, np.uint8)
     if subclass:
         tensor = tensor.as_subclass(_find_class(*subclass))
     vars(tensor).update(state)
@@ -207,5 +223,5 @@ class _Decoder:
         form, shape, start, stop, *details = fields
         data = self._arrays[start:stop]
         if kind == _Kind.ARRAY:
-            return np.frombuffer(data, form).reshape(shape).copy()
+            return np.ndarray(shape, form, data).copy()
         return (_tensor if kind == _Kind.TENSOR else _image)(data, form, shape, *details)

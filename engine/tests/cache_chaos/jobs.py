@@ -16,9 +16,7 @@ class Job:
         self.rows = self.rows_of_later_version = 0
         self.error = None
         self.killed = False
-        # A stream must be stored whole, so it fails if that cannot be.
-        too_large = pipeline.kind == "stream" and pipeline.limited and not pipeline.spilling
-        self.excuses = {"CacheFullError"} if too_large else set()
+        self.excuses = {"CacheFullError"} if pipeline.too_large else set()
 
     def __str__(self):
         return f"{self.pipeline}, {self.reading}, after {self.rows} rows"

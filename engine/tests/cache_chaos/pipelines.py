@@ -25,6 +25,11 @@ class Pipeline(NamedTuple):
     limited: bool
     spilling: bool
 
+    @property
+    def too_large(self):
+        """A stream must be stored whole, so it fails if that cannot be."""
+        return self.kind == "stream" and self.limited and not self.spilling
+
 
 class Reading(NamedTuple):
     """What differs between the clients that share one cache."""

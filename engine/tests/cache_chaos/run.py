@@ -124,14 +124,16 @@ class Chaos:
         limits = [(False, False), (False, False), (True, True), (True, False)]
         limited, spilling = (True, True) if fault == "fill disk" else self.random.choice(limits)
         session = self.random.choice([self.session, "red", "blue"])
-        return Pipeline(self.random.choice(list(FILES)), edition, session, limited, spilling)
+        pipeline = Pipeline(self.random.choice(list(FILES)), edition, session, limited, spilling)
+        unreadable = fault == "kill reader" and pipeline.too_large
+        return pipeline._replace(spilling=True) if unreadable else pipeline
 
     def play(self, fault, number):
         pipeline = self.new_pipeline(fault, number)
         self.target = pipeline.session
         first, *others = self.random.sample(self.clients, CLIENTS)
         filling = fault in ("kill filler", "fill disk") or (
-            fault != "kill reader" and self.random.random() < 0.5
+            fault != "kill reader" and (pipeline.too_large or self.random.random() < 0.5)
         )
         # Past the rows that `cached` computes twice, and before memory is full.
         hold = {"hold_computing" if filling else "hold_reading": self.random.randrange(10, 28)}
