@@ -3,8 +3,14 @@
 pytest imports this package at every start, so it imports the standard library only.
 """
 
+from typing import TYPE_CHECKING, Any
+
+from .checking.ids import with_ids
 from .protocol.adapter import PROTOCOL_VERSION, Adapter, Row, Sparse, Unsupported
 from .protocol.pipeline import Cache, Function, Pipeline, Sampler, Schema, Step, Transform
+
+if TYPE_CHECKING:
+    from .checking.base_class import PipelineChecks
 
 __all__ = [
     "PROTOCOL_VERSION",
@@ -12,6 +18,7 @@ __all__ = [
     "Cache",
     "Function",
     "Pipeline",
+    "PipelineChecks",
     "Row",
     "Sampler",
     "Schema",
@@ -19,4 +26,13 @@ __all__ = [
     "Step",
     "Transform",
     "Unsupported",
+    "with_ids",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "PipelineChecks":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .checking.base_class import PipelineChecks  # it needs NumPy and pytest
+
+    return PipelineChecks

@@ -11,6 +11,8 @@ from .commands.shared import CommandError, stop_signals
 _COMMANDS = {
     "run": ("run", "check an engine against the scenarios (the default)"),
     "list": ("listing", "show the scenarios' ids and rules"),
+    "check": ("check", "check your own pipeline"),
+    "golden": ("golden", "show a golden file, or how two differ"),
     "mutants": ("mutants", "prove that the scenarios catch deliberately broken engines"),
     "bench": ("bench", "measure how an engine feeds a consumer, and compare with a baseline"),
     "report": ("report", "merge the reports of several engines into one page"),

@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from .goldens.ledger import Ledger
+from .goldens.names import folder_of, stem_of
+
 if TYPE_CHECKING:
     from feedline import DeviceQueue
 
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
     from .fixtures.server import CacheServer, CacheSession
     from .samples import SampleData
 
+_LEDGER = pytest.StashKey[Ledger]()
 _SERVERS = pytest.StashKey[list["CacheServer"]]()
 
 
@@ -26,6 +30,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--golden-update",
         action="store_true",
         help="write the goldens of the tests that run, instead of comparing with them",
+    )
+    group.addoption(
+        "--golden-unused",
+        choices=("report", "fail", "delete"),
+        default="report",
+        help="what to do about goldens that no test uses (default: report)",
+    )
+    group.addoption(
+        "--feedline-cache-port",
+        type=int,
+        metavar="PORT",
+        help="let `cache_server` attach to the server that runs on this port, and leave it running",
     )
     group.addoption(
         "--feedline-engine",
@@ -54,6 +70,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
         install(config)
     config.stash[_SERVERS] = []
+    config.stash[_LEDGER] = Ledger(config)
+    config.pluginmanager.register(config.stash[_LEDGER], "feedline-goldens")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -68,10 +86,11 @@ def pytest_runtest_makereport(
 
 
 @pytest.fixture(scope="session")
-def _feedline_runtime_dir() -> Iterator[None]:
+def _feedline_runtime_dir(pytestconfig: pytest.Config) -> Iterator[None]:
     """Keeps the run's servers apart from all others. pytest's folders are too deep for sockets."""
     with tempfile.TemporaryDirectory(prefix="fl") as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("FEEDLINE_RUNTIME_DIR", folder)
+        if pytestconfig.getoption("--feedline-cache-port") is None:
+            patch.setenv("FEEDLINE_RUNTIME_DIR", folder)
         yield
 
 
@@ -101,10 +120,20 @@ def _feedline_owned() -> Iterator[ExitStack]:
 
 
 @pytest.fixture(scope="session")
-def cache_server(_feedline_start_server: Callable[..., CacheServer]) -> Iterator[CacheServer]:
+def cache_server(
+    _feedline_start_server: Callable[..., CacheServer], pytestconfig: pytest.Config
+) -> Iterator[CacheServer]:
     """A cache server for the whole run (one per xdist worker), on `.port`."""
     with ExitStack() as owner:
-        yield _feedline_start_server(owner)
+        if (port := pytestconfig.getoption("--feedline-cache-port")) is None:
+            yield _feedline_start_server(owner)
+        else:
+            from .fixtures.attached import AttachedServer
+
+            server = AttachedServer(port)
+            owner.callback(server.detach)
+            pytestconfig.stash[_SERVERS].append(server)
+            yield server
 
 
 @pytest.fixture
@@ -137,10 +166,8 @@ def golden(request: pytest.FixtureRequest) -> Golden:
     """`.check(rows)` compares rows with this test's golden; `--golden-update` writes it."""
     from .fixtures.golden import Golden
 
-    name = (
-        request.node.name if request.cls is None else f"{request.cls.__name__}.{request.node.name}"
-    )
-    return Golden(request.path, name, request.config.getoption("--golden-update"))
+    update, ledger = request.config.getoption("--golden-update"), request.config.stash[_LEDGER]
+    return Golden(folder_of(request.path), stem_of(request.node), update, ledger.note)
 
 
 @pytest.fixture

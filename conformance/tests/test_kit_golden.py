@@ -118,7 +118,7 @@ def test_an_update_leaves_an_equal_file_alone(path):
 
 
 def test_one_test_cannot_overwrite_its_own_golden(tmp_path):
-    golden = Golden(tmp_path / "test_x.py", "test_x", update=True)
+    golden = Golden(tmp_path, "test_x", update=True, note=lambda *_: None)
     golden.check(rows())
     golden.check(rows()[:1], name="first")
     with pytest.raises(ValueError, match="name="):

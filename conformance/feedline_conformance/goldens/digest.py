@@ -1,11 +1,14 @@
 """Rows reduced to a dtype, a shape and an MD5 per value, and how two such lists differ."""
 
+import dataclasses
 import hashlib
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 class Cell(NamedTuple):
@@ -19,39 +22,57 @@ DigestRow = dict[str, Cell]
 
 def digest(rows: Iterable[Any]) -> list[DigestRow]:
     """Digest dicts, tuples or bare arrays. Columns without a name are named by position."""
-    digests = []
-    for number, row in enumerate(rows):
-        columns = row if isinstance(row, Mapping | tuple | list) else (row,)
-        try:
-            digests.append({name: _cell(name, value) for name, value in _leaves(columns, "")})
-        except (TypeError, ValueError) as error:
-            raise TypeError(f"row {number} cannot be hashed: {error}") from error
-    return digests
+    return [digest_row(row, f"row {number}") for number, row in enumerate(rows)]
+
+
+def digest_row(row: Any, place: str = "it") -> DigestRow:
+    try:
+        return {name: cell_of(name, value) for name, value in leaves(row)}
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{place} cannot be hashed: {error}") from error
+
+
+def leaves(row: Any) -> Iterator[tuple[str, Any]]:
+    """A row's columns, nested ones under dotted names."""
+    return _leaves(row if _is_nested(row) or isinstance(row, list) else (row,), "")
+
+
+def as_array(value: Any) -> NDArray[Any]:
+    if hasattr(value, "detach"):  # a PyTorch tensor, on any device
+        value = value.detach().cpu()
+        value = (value.float() if _foreign_dtype(value) else value).numpy()
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    # As objects, Python's bytes keep their trailing NULs.
+    has_bytes = bytes in map(type, value if isinstance(value, list) else [value])
+    return np.asarray(value, dtype=object if has_bytes else None)
 
 
 def sort_key(row: DigestRow) -> tuple[tuple[str, Cell], ...]:
     return tuple(sorted(row.items()))
 
 
-def first_difference(expected: list[DigestRow], actual: list[DigestRow]) -> str | None:
+def first_difference(
+    expected: list[DigestRow], actual: list[DigestRow], unit: str = "row"
+) -> str | None:
     """Name the first row and column that differ, and how."""
-    counts = f"{len(actual)} rows, expected {len(expected)}"
+    counts = f"{len(actual)} {unit}s, expected {len(expected)}"
     for number, (wanted, found) in enumerate(zip(expected, actual, strict=False)):
         if wanted == found:
             continue
-        problem = f"row {number}, {_row_difference(wanted, found)}"
+        problem = f"{unit} {number}, {row_difference(wanted, found)}"
         if len(expected) != len(actual):
             return f"{problem}; {counts}"
         if Counter(map(sort_key, expected)) == Counter(map(sort_key, actual)):
-            return f"{problem}; the order differs: this is expected row {expected.index(found)}"
+            return f"{problem}; the order differs: this is expected {unit} {expected.index(found)}"
         return problem
     if len(expected) != len(actual):
         state = "missing" if len(actual) < len(expected) else "extra"
-        return f"row {min(len(expected), len(actual))} is {state}: {counts}"
+        return f"{unit} {min(len(expected), len(actual))} is {state}: {counts}"
     return None
 
 
-def _row_difference(wanted: DigestRow, found: DigestRow) -> str:
+def row_difference(wanted: DigestRow, found: DigestRow) -> str:
     name = next(name for name in (*wanted, *found) if wanted.get(name) != found.get(name))
     if name not in found or name not in wanted:
         return f"column {name!r} is {'missing' if name in wanted else 'extra'}"
@@ -64,29 +85,44 @@ def _row_difference(wanted: DigestRow, found: DigestRow) -> str:
 
 
 def _leaves(columns: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+    if dataclasses.is_dataclass(columns):
+        columns = {each.name: getattr(columns, each.name) for each in dataclasses.fields(columns)}
     for key, value in columns.items() if isinstance(columns, Mapping) else enumerate(columns):
-        if isinstance(value, Mapping | tuple) or _is_list_of_arrays(value):
+        if _is_nested(value) or _does_not_stack(value):
             yield from _leaves(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 
 
-def _is_list_of_arrays(value: Any) -> bool:
-    """Such as a detection batch, whose images and targets differ in shape and do not stack."""
-    return isinstance(value, list) and any(
-        isinstance(item, Mapping) or getattr(item, "ndim", 0) for item in value
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, Mapping | tuple) or dataclasses.is_dataclass(value)
+
+
+def _does_not_stack(value: Any) -> bool:
+    """Such as a detection batch, whose images and targets differ in shape, or token lists."""
+    if not isinstance(value, list):
+        return False
+    kinds = set(map(type, value))
+    if kinds == {list}:
+        return len(set(map(len, value))) > 1 or any(map(_does_not_stack, value))
+    return not (kinds <= {bool, int, float} or kinds in ({str}, {bytes})) and not all(
+        getattr(item, "ndim", None) == 0 for item in value
     )
 
 
-def _cell(name: str, value: Any) -> Cell:
-    if hasattr(value, "detach"):  # a PyTorch tensor, on any device
-        value = value.detach().cpu()
-    # As objects, Python's bytes keep their trailing NULs.
-    has_bytes = bytes in map(type, value if isinstance(value, list) else [value])
-    array = np.asarray(value, dtype=object if has_bytes else None)
+def _foreign_dtype(value: Any) -> str | None:
+    """The name of a PyTorch float type that NumPy lacks."""
+    name = str(value.dtype).removeprefix("torch.") if hasattr(value, "detach") else ""
+    return name if name.startswith(("bfloat", "float8")) else None
+
+
+def cell_of(name: str, value: Any) -> Cell:
+    if value is None:
+        return Cell("None", "()", "")
+    array = as_array(value)
     if array.dtype.kind not in "OSTU":
         little_endian = array.astype(array.dtype.newbyteorder("<"), copy=False)
-        dtype, content = array.dtype.name, little_endian.tobytes()
+        dtype, content = _foreign_dtype(value) or array.dtype.name, little_endian.tobytes()
     else:
         items = array.ravel().tolist()
         if array.dtype.kind != "S" and all(isinstance(item, str) for item in items):

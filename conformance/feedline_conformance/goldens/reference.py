@@ -15,6 +15,7 @@ from ..samples import SampleData
 from ..samples.tfrecord import TYPED_COLUMNS, Columns
 from .digest import digest
 from .files import write_golden
+from .recording import Recording
 
 CIFAR_MEAN = (0.4914, 0.4822, 0.4465)
 CIFAR_STD = (0.2023, 0.1994, 0.2010)
@@ -83,7 +84,8 @@ REFERENCES: dict[str, Callable[[SampleData], list[Row]]] = {
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, reference in REFERENCES.items():
-            written = write_golden(golden_path(name), digest(reference(SampleData(Path(folder)))))
+            rows = digest(reference(SampleData(Path(folder))))
+            written = write_golden(golden_path(name), Recording(rows))
             print(f"{name}: {'written' if written else 'unchanged'}")
 
 

@@ -1,0 +1,1 @@
+"""Rules for a user's own pipeline, behind `feedline-conform check` and `PipelineChecks`."""

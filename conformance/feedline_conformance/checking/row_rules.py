@@ -1,0 +1,170 @@
+"""Rules about which rows appear, and how often. They tell rows apart by id, never by content."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from .chance import replayed
+from .items import Epoch, Value, listed
+from .settings import Undecided, Violation
+from .trial import Run, Trial
+
+_DROP_HINT = "If the loader drops its last rows on purpose, pass --drop-last."
+_REPEAT_HINT = "If the loader repeats rows on purpose, pass --replacement."
+
+
+def epochs(trial: Trial) -> str:
+    """Each epoch holds the same rows, each once"""
+    base = trial.run()
+    if not base.epochs[-1].items:
+        raise Violation(f"{base.call}: the second iter() yields nothing")
+    first = _identified(trial)
+    for number, epoch in enumerate(base.epochs):
+        where = f"{base.call}, epoch {number}"
+        if not trial.settings.replacement:
+            _require_once(epoch, where)
+            if _samples_rows(trial):
+                raise Undecided("each epoch draws other rows; pass --replacement if that is meant")
+            _require_same_rows(trial, first, epoch.ids, _slack(trial, base), where, "epoch 0")
+    return f"{len(first)} rows; epochs read: {len(base.epochs)}"
+
+
+def workers(trial: Trial) -> str:
+    """More workers lose no row and double none"""
+    trial.require("workers")
+    expected = _identified(trial)
+    sampled = trial.settings.replacement or _samples_rows(trial)
+    for count in trial.settings.workers:
+        run = trial.run(workers=count)
+        slack = _slack(trial, run)
+        for number, epoch in enumerate(run.epochs):
+            where = f"{run.call}, epoch {number}"
+            if not trial.settings.replacement:
+                _require_once(epoch, where, usual=Counter(expected))
+            if not sampled:
+                _require_same_rows(trial, expected, epoch.ids, slack, where, "one worker")
+            elif abs(len(epoch.ids) - len(expected)) > slack + count - 1:
+                raise Violation(
+                    f"{where}: {len(epoch.ids)} rows, against {len(expected)} with one worker\n"
+                    f"ids: {listed(epoch.ids)}"
+                )
+    if sampled and not trial.settings.replacement:
+        raise Undecided("each epoch draws other rows; pass --replacement if that is meant")
+    compared = "counted" if sampled else "compared"
+    return f"{len(expected)} rows {compared}, with 1, {listed(trial.settings.workers)} workers"
+
+
+def shards(trial: Trial) -> str:
+    """Shards are disjoint and complete, but for padding"""
+    trial.require("shard_id", "num_shards")
+    expected = _identified(trial)
+    if not trial.settings.replacement and _samples_rows(trial):
+        raise Undecided("each epoch draws other rows; pass --replacement if that is meant")
+    if not (counts := [count for count in trial.settings.shards if count <= len(expected)]):
+        raise Undecided("there are fewer rows than shards; use more data")
+    for count in counts:
+        runs = [trial.run(shard_id=shard, num_shards=count) for shard in range(count)]
+        for number, parts in enumerate(zip(*(run.epochs for run in runs), strict=False)):
+            where, ids = f"{count} shards, epoch {number}", [part.ids for part in parts]
+            if trial.settings.replacement:
+                if replayed(ids[0], ids[1]):
+                    raise Violation(f"{where}: shards 0 and 1 both yield ids {listed(ids[0])}")
+                continue
+            _require_only_padding(trial, expected, ids, where)
+            known = set(expected)
+            # Unknown ids within the padding's bounds are marked padding.
+            found = [row for part in ids for row in part if row in known]
+            slack = (_slack(trial, runs[0]) + trial.settings.drop_last) * count - 1
+            _require_same_rows(trial, expected, found, max(slack, 0), where, "one shard")
+    if trial.settings.replacement:
+        own = trial.run(shard_id=0, num_shards=counts[0]).epochs[0].ids
+        if not replayed(own, own):
+            raise Undecided("the shards are too short to tell copies from chance; use more data")
+        return "sampled with replacement; the shards draw different rows"
+    return f"{len(expected)} rows, in {' and '.join(map(str, counts))} shards"
+
+
+def _identified(trial: Trial) -> list[Value]:
+    """The ids of the first epoch with one worker and one shard."""
+    first = trial.run().epochs[0]
+    if trial.settings.row_id is None:
+        raise Undecided("add --row-id COLUMN; with_ids(dataset) gives rows such a column")
+    if any(item.ids is None for item in first.items):
+        raise Undecided(f"column {trial.settings.row_id!r} holds several values; add --batched")
+    if first.cut:
+        raise Undecided(
+            f"an epoch has over {trial.settings.max_items} items; use less data, "
+            "end an endless loader, or raise --max-items"
+        )
+    return first.ids
+
+
+def _batch_size(trial: Trial) -> int:
+    return max(len(item.ids or ()) for item in trial.run().epochs[0].items)
+
+
+def _slack(trial: Trial, run: Run) -> int:
+    """The rows that may be missing: each worker of a stream drops its own last batch."""
+    return (_batch_size(trial) - 1) * run.workers if trial.settings.drop_last else 0
+
+
+def _samples_rows(trial: Trial) -> bool:
+    """Whether epochs are equally long but hold different rows, as under `num_samples`."""
+    base = trial.run()
+    first, last = base.epochs[0].ids, base.epochs[-1].ids
+    return len(first) == len(last) and len(set(first) - set(last)) > _slack(trial, base)
+
+
+def _require_once(epoch: Epoch, where: str, usual: Counter[Value] | None = None) -> None:
+    counts = Counter(epoch.ids)
+    if extra := [row for row, n in counts.items() if n > max(usual[row] if usual else 1, 1)]:
+        places = [n for n, item in enumerate(epoch.items) for i in item.ids or () if i == extra[0]]
+        raise Violation(
+            f"{where}: {len(extra)} of {len(counts)} rows are repeated: ids {listed(extra)}\n"
+            f"id {extra[0]} is in items {listed(places)}. {_REPEAT_HINT}"
+        )
+
+
+def _require_same_rows(
+    trial: Trial, expected: list[Value], found: list[Value], slack: int, where: str, other: str
+) -> None:
+    hint = f"--drop-last allows {slack}." if trial.settings.drop_last else _DROP_HINT
+    if len(lost := _without(expected, found)) > slack:
+        raise Violation(f"{where}: rows are lost, against {other}: ids {listed(lost)}\n{hint}")
+    if len(new := _without(found, expected)) > slack:
+        raise Violation(f"{where}: rows appear that {other} lacks: ids {listed(new)}\n{hint}")
+
+
+def _without(ids: Iterable[Value], others: Iterable[Value]) -> list[Value]:
+    known = set(others)
+    return [row for row in dict.fromkeys(ids) if row not in known]
+
+
+def _require_only_padding(
+    trial: Trial, expected: list[Value], parts: Sequence[list[Value]], where: str
+) -> None:
+    """Padding makes shards equally long, with as few rows as that takes."""
+    usual, counts = Counter(expected), Counter(row for part in parts for row in part)
+    unknown = int(trial.settings.drop_last)  # the unsharded run may have dropped it
+    surplus = [row for row, count in counts.items() if count > (usual[row] or unknown)]
+    if not surplus:
+        return
+    holders: dict[Value, list[int]] = {row: [] for row in surplus}
+    for shard, part in enumerate(parts):
+        for row in part:
+            holders.get(row, []).append(shard)
+    if len(lengths := {len(part) for part in parts}) == 1:
+        (length,), batch = lengths, _batch_size(trial)
+        share = -(-len(expected) // len(parts))
+        padded = {share, -(-share // batch) * batch}
+        repeats = counts.total() - len(counts)
+        if repeats < len(parts) if trial.settings.drop_last else length in padded:
+            return
+        # Shards of unequal files may be filled up to the longest, with their own or marked rows.
+        overlap = any(usual[row] and len(set(holders[row])) > 1 for row in surplus)
+        if not overlap and any(holders.keys().isdisjoint(part) for part in parts):
+            return
+    lines = [f"id {row} is in shards {listed(holders[row])}" for row in surplus[:3]]
+    raise Violation(
+        f"{where}: {listed([len(part) for part in parts])} rows out of {len(expected)}, "
+        f"with more repeats than padding needs: ids {listed(surplus)}\n" + "\n".join(lines)
+    )
