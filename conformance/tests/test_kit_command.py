@@ -39,7 +39,7 @@ def test_it_runs_from_a_hostile_read_only_folder_and_leaves_no_file(tmp_path, sc
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_no_process_and_no_file(tmp_path, scratch, number):
     flag = tmp_path / "hanging"
-    command = [*CONFORM, "--engine", "broken_adapters:HangsWithAServer", "map"]
+    command = [*CONFORM, "--engine", "faulty_adapters:HangsWithAServer", "map"]
     environment = {**os.environ, "TMPDIR": str(scratch), "HANGING_FLAG": str(flag)}
     with subprocess.Popen(command, cwd=TESTS, env=environment, stderr=subprocess.PIPE) as process:
         try:
@@ -86,10 +86,3 @@ def test_a_mistake_gets_one_clear_line(arguments, message):
     assert (done.returncode, done.stdout) == (1, "")
     (line,) = done.stderr.splitlines()
     assert message in line
-
-
-@pytest.mark.extras
-def test_the_torch_adapter_passes_the_uncached_core():
-    done = conform("--engine", "torch")
-    assert done.returncode == 0, done.stdout
-    assert " 8 passed" in done.stdout

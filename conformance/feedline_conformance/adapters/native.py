@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from importlib.metadata import version
-from typing import Any, ClassVar
+from typing import Any, ClassVar, ClassVar
 
 import feedline as ds
 import feedline.text
@@ -19,7 +19,7 @@ from .mirrored import MirroredAdapter
 class FeedlineAdapter(MirroredAdapter):
     name = f"feedline {version('feedline')}"
     capabilities = ("*",)
-    cache_command = FEEDLINE_CACHE
+    cache_command: ClassVar[Sequence[str]] = FEEDLINE_CACHE
     api: ClassVar[Any] = ds
     statistics = (*MirroredAdapter.statistics, "hits")
 

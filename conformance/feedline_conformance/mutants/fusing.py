@@ -20,7 +20,7 @@ class SwallowsSourceErrors(EndsOnError):
 class KeepsTheRemainder(Mutant):
     """The fused operator ignores `drop_remainder`."""
 
-    suspects, symptom = "map_and_batch.remainder", r"\d+ rows, expected|extra|unexpected"
+    suspects, symptom = "map_and_batch.remainder", r"\d+ rows, expected"
 
     def rewrite_step(self, step: Step) -> Step:
         return with_options(step, drop_remainder=None) if step.name == "map_and_batch" else step

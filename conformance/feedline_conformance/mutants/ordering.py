@@ -2,15 +2,15 @@
 
 import secrets
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from ..adapters.native import FeedlineAdapter
 from ..protocol.pipeline import Pipeline, Step
 from .base import WRONG_VALUES, Mutant, with_options
 
-_SAME_ORDER = r"only \d+ order|\d+ orders in"
+_SAME_ORDER = r"only \d+ order"
 
 
 class FreezesItsShuffle(Mutant):
@@ -33,7 +33,7 @@ class FreezesItsShuffle(Mutant):
 class ForgetsSetEpoch(FreezesItsShuffle):
     """A shard, and only a shard, has the same rows in every epoch."""
 
-    suspects = "faults.as-uncached.mappable-shard"
+    suspects, symptom = "determinism.shards", r"epochs dealt 1 set"
 
     def frozen(self) -> bool:
         return super().frozen() and bool(self.option("num_shards"))
@@ -60,16 +60,13 @@ class SeedsFromEntropy(Mutant):
 class AddsTheEpochToTheSeed(Mutant):
     """Seed 8 gives the orders of seed 7, one epoch earlier."""
 
-    suspects, symptom = "determinism.seed", _SAME_ORDER
+    suspects, symptom = "determinism.next-seed", _SAME_ORDER
 
     def epoch(self, rows: Iterator[Any], number: int) -> Iterable[Any]:
         if not self.option("shuffle"):
             return rows
-        for _ in rows:
-            pass
         reseeded = self.pipeline.seeded(self.pipeline.seed + number)
-        plain = super(Mutant, self)
-        return plain.open(plain.build(reseeded), 1)
+        return FeedlineAdapter.open(self, FeedlineAdapter.build(self, reseeded), 1)
 
 
 class ShufflesWithReplacement(Mutant):
@@ -87,16 +84,17 @@ class ShufflesWithReplacement(Mutant):
 class ShufflesOnlyNeighbours(Mutant):
     """A shuffle moves rows only within windows of 32, so data sorted by class stays sorted."""
 
-    suspects, symptom = "determinism", "near where they are stored"
+    suspects, symptom = "determinism.shuffle-mixes", "near where they are stored"
 
     def rewrite_step(self, step: Step) -> Step:
         return with_options(step, shuffle=False) if step.name == "NumpySlices" else step
 
     def epoch(self, rows: Iterator[Any], number: int) -> Iterable[Any]:
-        shuffles = self.pipeline.steps[0].name == "NumpySlices" and self.option("shuffle")
-        generator = np.random.default_rng([self.pipeline.seed, number])
-        while window := list(islice(rows, 32 if shuffles else 1)):
-            yield from (window[n] for n in generator.permutation(len(window)))
+        if self.pipeline.steps[0].name != "NumpySlices" or not self.option("shuffle"):
+            return rows
+        held, generator = list(rows), np.random.default_rng([self.pipeline.seed, number])
+        places = np.arange(len(held)) // 32 + generator.random(len(held))
+        return [held[n] for n in np.argsort(places)]
 
 
 class OverlapsShards(Mutant):

@@ -83,7 +83,7 @@ class RecyclesItsRingEarly(_WrapsTheQueue):
 class HidesTheProducersError(_WrapsTheQueue):
     """When the pipeline fails, the consumer is only told that the queue is empty."""
 
-    symptom = "expected an error that mentions"
+    suspects, symptom = "device_queue.producer-error", "expected an error that mentions"
 
     def get(self, get: Get) -> Sequence[Any]:
         try:

@@ -14,7 +14,7 @@ from .base import NO_ERROR, WRONG_VALUES, EndsOnError, Mutant, with_options
 class IgnoresColumnsList(Mutant):
     """Every column is read, whichever were asked for."""
 
-    suspects, symptom = "tfrecord.columns", "column"
+    suspects, symptom = "tfrecord.columns", r"column '\w+' is extra"
 
     def rewrite_step(self, step: Step) -> Step:
         return with_options(step, columns_list=None)
@@ -26,10 +26,10 @@ class PadsWithZeros(Mutant):
     suspects, symptom = "tfrecord.golden", WRONG_VALUES
 
     def convert(self, row: Any) -> Row:
-        row = dict(super().convert(row))
-        if (text := row.get("col_binary")) is not None and text.dtype == np.uint8:
-            row["col_binary"] = np.where(text == ord(" "), np.uint8(0), text)
-        return row
+        columns = dict(super().convert(row))
+        if (text := columns.get("col_binary")) is not None and text.dtype == np.uint8:
+            columns["col_binary"] = np.where(text == ord(" "), np.uint8(0), text)
+        return columns
 
 
 class _PicksFiles(Mutant):
@@ -63,7 +63,7 @@ class SkipsMissingFiles(_PicksFiles):
 class ShufflesOnlyFiles(Mutant):
     """A global shuffle reorders the files, and leaves the rows of each as they are."""
 
-    suspects, symptom = "tfrecord.global-shuffle", f"order|{WRONG_VALUES}"
+    suspects, symptom = "tfrecord.global-shuffle", "came in stored order"
 
     def rewrite_step(self, step: Step) -> Step:
         whole = step.options.get("shuffle") == "global"
@@ -82,10 +82,10 @@ class IgnoresEqualRows(Mutant):
 class AcceptsATruncatedFile(EndsOnError):
     """A file that was cut off in mid-record passes for a shorter one."""
 
-    suspects, words = "tfrecord", "cut short"
+    suspects, words = "tfrecord.damaged", "cut short"
 
 
-class IgnoresChecksums(EndsOnError):
+class EndsAtABadChecksum(EndsOnError):
     """A record that fails its checksum passes for the end of its file."""
 
-    suspects, words = "tfrecord", "CRC"
+    suspects, words = "tfrecord.damaged", "CRC"

@@ -7,7 +7,8 @@ MUTANTS: dict[str, type[Mutant]] = {
     member.label(): member
     for module in (rows, ordering, caching, records, fusing, queues, admin)
     for name, member in vars(module).items()
-    if isinstance(member, type) and member.__module__ == module.__name__ and name[0] != "_"
+    if isinstance(member, type) and issubclass(member, Mutant)
+    if member.__module__ == module.__name__ and not name.startswith("_")
 }
 
 #: A quick mutant for each group of scenarios.

@@ -32,7 +32,7 @@ class LosesARowBetweenEpochs(Mutant):
 class WorkersRepeatTheData(Mutant):
     """Every worker reads all of the data, instead of its share."""
 
-    suspects, symptom = "determinism.workers", r"\d+ rows, expected|extra|unexpected"
+    suspects, symptom = "determinism.workers", r"\d+ rows, expected"
 
     def epoch(self, rows: Iterator[Any], number: int) -> Iterable[Any]:
         return (row for row in rows for _ in range(self.option("num_parallel_workers") or 1))
@@ -61,7 +61,7 @@ class AlwaysDropsTheRemainder(Mutant):
 class ForgetsShardsInItsSize(Mutant):
     """The reported size is that of the whole dataset, not of the shard."""
 
-    suspects, symptom = "determinism.size", r"12, 4|size"
+    suspects, symptom = "determinism.size", r"\(12, 4\) == \(4, 4\)"
 
     def query(self, dataset: Any, question: str) -> Any:
         answer = super().query(dataset, question)
@@ -124,7 +124,7 @@ class ReusesItsBuffer(_AltersArrays):
 class ComputesInHalfPrecision(_AltersArrays):
     """float32 results have passed through float16."""
 
-    suspects, symptom = "device_queue", WRONG_VALUES
+    suspects, symptom = "determinism", WRONG_VALUES
 
     def alter(self, column: str, value: np.ndarray) -> np.ndarray:
         return value.astype(np.float16).astype(np.float32) if value.dtype == np.float32 else value

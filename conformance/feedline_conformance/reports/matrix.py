@@ -55,6 +55,9 @@ def columns_of(reports: Iterable[tuple[str, Report]]) -> list[Column]:
 def rows_by_group(columns: Sequence[Column]) -> dict[str, list[Entry]]:
     """One entry for each scenario that any engine has, to give its id and rule."""
     groups: dict[str, list[Entry]] = {group: [] for group in GROUPS}
-    for entry in {id: e for column in columns for id, e in column.entries.items()}.values():
+    first: dict[str, Entry] = {}
+    for column in columns:
+        first |= {id: entry for id, entry in column.entries.items() if id not in first}
+    for entry in first.values():
         groups.setdefault(entry.group, []).append(entry)
     return {group: entries for group, entries in groups.items() if entries}

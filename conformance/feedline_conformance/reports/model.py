@@ -1,6 +1,5 @@
 """The content of `report.json`."""
 
-import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -14,8 +13,6 @@ from ..run.stored import this_platform
 
 VERSION = 1
 _MOST_CHARACTERS = 50_000
-# XML and UTF-8 cannot hold these, and an engine's output may have any of them.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):
@@ -52,7 +49,7 @@ def report_of(engine: str, results: Sequence[Result], seconds: float) -> Report:
         version=VERSION,
         suite=version("feedline"),
         protocol=PROTOCOL_VERSION,
-        engine=_printable(engine),
+        engine=engine,
         platform=this_platform(),
         finished=datetime.now(UTC).replace(microsecond=0),
         seconds=round(seconds, 3),
@@ -64,8 +61,8 @@ def report_of(engine: str, results: Sequence[Result], seconds: float) -> Report:
                 rule=result.scenario.rule,
                 upstream=result.scenario.upstream,
                 seconds=round(result.seconds, 3),
-                reason=_printable(result.reason),
-                details=_printable(result.details),
+                reason=_shortened(result.reason),
+                details=_shortened(result.details),
                 rows_per_second=result.rows_per_second,
                 measurement=result.measurement,
             )
@@ -74,8 +71,8 @@ def report_of(engine: str, results: Sequence[Result], seconds: float) -> Report:
     )
 
 
-def _printable(text: str) -> str:
-    if (excess := len(text) - _MOST_CHARACTERS) > 0:
-        half = _MOST_CHARACTERS // 2
-        text = f"{text[:half]}\n[{excess:,} characters left out]\n{text[-half:]}"
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+def _shortened(text: str) -> str:
+    if (excess := len(text) - _MOST_CHARACTERS) <= 0:
+        return text
+    half = _MOST_CHARACTERS // 2
+    return f"{text[:half]}\n[{excess:,} characters left out]\n{text[-half:]}"

@@ -14,6 +14,12 @@ from ..driver.process import UNSUPPORTED
 
 Outcome = Literal["passed", "failed", "known failure", "unsupported", "skipped"]
 _OWN_ERROR = re.compile(r"^[\w.]*(AssertionError|EngineError|EngineLost): ")
+# A terminal would obey these, and XML or UTF-8 cannot hold them. An engine's text may have any.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def _printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 @dataclass
@@ -58,7 +64,7 @@ class Recorder:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         result, properties = self._current, dict(report.user_properties)
         result.seconds += report.duration
-        self.engine_name = str(properties.get("engine", self.engine_name))
+        self.engine_name = _printable(str(properties.get("engine", self.engine_name)))
         if isinstance(rate := properties.get("rows_per_second"), float):
             result.rows_per_second = rate
         if "measurement" in properties:
@@ -79,8 +85,10 @@ class Recorder:
             result.reason = reason.removeprefix(UNSUPPORTED)
 
     def pytest_runtest_logfinish(self) -> None:
-        self.results.append(self._current)
-        if self.until(self._current):
+        result = self._current
+        result.reason, result.details = _printable(result.reason), _printable(result.details)
+        self.results.append(result)
+        if self.until(result):
             self._session.shouldfail = "found what was sought"
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:

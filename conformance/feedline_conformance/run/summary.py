@@ -50,6 +50,7 @@ def print_results(console: Console, results: Sequence[Result], verbose: bool) ->
             table.add_row(result.scenario.rule, f"{result.rows_per_second:,.0f}")
         console.print(table)
     if verbose:
+        print_known_failures(console, results)
         print_not_run(console, results)
 
 
@@ -57,6 +58,14 @@ def print_failures(console: Console, results: Sequence[Result], verbose: bool) -
     for result in results:
         if result.outcome == "failed":
             _print_failure(console, result, verbose)
+
+
+def print_known_failures(console: Console, results: Sequence[Result]) -> None:
+    if known := [result for result in results if result.outcome == "known failure"]:
+        table = make_table("Known failure", "Because")
+        for result in known:
+            table.add_row(result.scenario.id, Text(result.reason))
+        console.print(table)
 
 
 def print_not_run(console: Console, results: Sequence[Result]) -> None:
