@@ -8,7 +8,7 @@ import struct
 import grpc
 import numpy as np
 import pytest
-from cache_support import DEADLINE, assert_numbered, numbered, running_server
+from cache_support import DEADLINE, assert_numbered, numbered, running_server, script
 
 from feedline_cache import CacheError, RequestError, admin, protocol
 from feedline_cache.address import Address
@@ -54,6 +54,38 @@ def test_a_runtime_directory_of_another_user_is_refused(address, monkeypatch):
         patch.setattr(os, "geteuid", lambda: address.directory.stat().st_uid + 1)
         with pytest.raises(CacheError, match="owned by another user"):
             Table(ServerSession(address, 1), SPEC)
+
+
+OTHER_USER = """
+    import contextlib, io, os, socket, sys
+    from feedline_cache import cli
+    from feedline_cache.address import Address
+
+    address, session = Address.of(), sys.argv[1]
+    cli.main(["--server_info"])  # loads what it needs, which another user may be unable to read
+    os.setgroups([])
+    os.setgid(65534)
+    os.setuid(65534)
+    with contextlib.redirect_stderr(io.StringIO()) as reasons:
+        for flags in (["--list_sessions"], ["-d", session], ["-g"], ["--stop"]):
+            assert cli.main(flags) == 1
+    assert reasons.getvalue().count("owned by another user") == 4
+    for path in (address.grpc_socket, address.link_socket):
+        with socket.socket(socket.AF_UNIX) as link, contextlib.suppress(PermissionError):
+            link.connect(str(path))
+            sys.exit(f"connected to {path}")
+    print("refused")
+"""
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+@pytest.mark.parametrize("mode", [0o700, 0o755])
+def test_another_user_can_reach_nothing(own_server, mode):
+    own_server.address.directory.chmod(mode)
+    session = own_server.call("create_session")
+    with script(OTHER_USER, session) as process:
+        assert process.stdout.read().endswith("refused\n")
+    assert own_server.call("server_info")["sessions"] == [session]
 
 
 def test_a_runtime_directory_too_long_for_a_socket_is_named(tmp_path):

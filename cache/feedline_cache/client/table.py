@@ -183,7 +183,7 @@ class Table:
         attached = self._attached
         if not self._outlive:
             attached.check()
-        entries, found, group = attached.index.entries.data, [], 0
+        entries, found, group = attached.index.entries.data, list[memoryview](), 0
         for row in rows:
             if not (entry := entries[row]):
                 return None

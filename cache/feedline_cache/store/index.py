@@ -1,4 +1,4 @@
-"""A table's index: the server alone writes it, and every client maps it.
+"""A table's index: the server writes it, and every client maps it.
 
 It is an array of int64: a header, the row at which each input file of a stream ends, and one entry
 per row. An entry is 0 until its row is committed. Then it holds the row's *group* (its layout and

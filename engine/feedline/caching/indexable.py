@@ -98,8 +98,9 @@ class CachedDataset:
         if (
             table is None
             or self._passes.in_new_process
-            or self._version.swapped(self.dataset)
             or self._passes.begins_with(rows, table.passes)
+            or self._version.swapped(self.dataset)
+            or table.spoiled
         ):
             table = self._refresh()
         self._passes.record(rows)

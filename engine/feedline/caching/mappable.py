@@ -91,6 +91,7 @@ class _CachedTable(Table):
                 firsts = np.sort(np.unique(picks[places], return_index=True)[1])
                 rows = picks[places[firsts]]
                 block = fetch(lower, rows)
+                self._recipe.note_computed(self._run)
                 if len(block) and not stored.full:
                     stored.write(rows[: len(block)], arrays := encode(block))
                     # Encoding has packed the rows, which later steps then need not do again.

@@ -31,9 +31,8 @@ class Passes:
     def restart(self, count: int, announced: int) -> None:
         """The version was just taken. `announced` counts the times that the length was asked."""
         if count != self._count or self.in_new_process:
-            self._seen = bytearray(count)
+            self._seen, self._read, self._repeated = bytearray(count), 0, False
         self._pid, self._count, self._announced = os.getpid(), count, announced
-        self._read, self._repeated = 0, False
 
     def begins_with(self, rows: list[int], announced: int) -> bool:
         if any(map(self._seen.__getitem__, rows)):
@@ -42,7 +41,9 @@ class Passes:
         if not (asked or self._repeated):
             return False
         share = _LEAST_SHARE_OF_ITEMS if asked and self._repeated else 1
-        return self._read >= share * self._count or self.can_afford_check()
+        if due := self._read >= share * self._count or self.can_afford_check():
+            self._read, self._repeated = 0, False
+        return due
 
     def record(self, rows: list[int]) -> None:
         seen = self._seen

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, get_args
 
 from feedline.blocks.block import Block
-from feedline.caching.cache import DatasetCache
+from feedline.caching.cache import DatasetCache, logger
+from feedline.caching.errors import NotCacheableError
 from feedline.caching.fingerprint import fingerprint
 from feedline.caching.libraries import stamp_built_ins
 from feedline.caching.repeatable import require_repeatable
@@ -26,6 +28,11 @@ from feedline.plan.rows import Rows
 from feedline_cache.client import Table
 
 RowWise = Map | Project | Rename
+
+_CHANGED_WHILE_FILLING = (
+    "The cache will be refilled, because this changed while it was filling: %s. "
+    "If that was only the code's own working state, pass cache_key="
+)
 
 
 def selects_rows(node: Node) -> bool:
@@ -91,25 +98,38 @@ class Recipe:
         nodes = [self.source, *self.steps]
         named = [path for node in nodes for path in node.input_files]
         stamp = stamp_files(inputs, named, unchanged_since=run.began)
+        code = _code_version(nodes)
         version = {
             "the input files": stamp,
             "the installed libraries": stamp_built_ins(),
             "the number of rows": str(rows),
         }
-        for number, node in enumerate(nodes, 1):
-            for name, value in _ingredients(node):
-                part = f"{name} in step {number}"
-                version[part] = version.get(part, "") + fingerprint(value, name)
-        table = self.cache.open(digest([source, steps, named]), version, rows, files)
-        stored = table.stored_rows
+        table = self.cache.open(digest([source, steps, named]), version | code, rows, files)
+        stored, settled = table.stored_rows, self._settled(run)
 
-        def spoil_if_edited() -> None:
-            # The stamp can return, as when a folder is swapped for another and back.
-            if table.stored_rows > stored and stamp_files(inputs, named) != stamp:
+        def spoil_if_changed() -> None:
+            """Some rows may belong to the new version, and the change may yet be undone."""
+            if table.stored_rows == stored:
+                return
+            if stamp_files(inputs, named) != stamp:
                 table.spoil()
+            elif settled:
+                now = _code_version(nodes, lenient=True)
+                if changed := [p for p in now if now[p] not in (code[p], settled.get(p))]:
+                    logger.warning(_CHANGED_WHILE_FILLING, ", ".join(changed))
+                    table.spoil()
 
-        run.on_close(spoil_if_edited)
+        run.on_close(spoil_if_changed)
         return table
+
+    def _settled(self, run: Run) -> dict[str, str]:
+        return run.once((self, "settled"), dict)
+
+    def note_computed(self, run: Run) -> None:
+        """Whatever the user's code has loaded by the end of its first rows is no change to it."""
+        if not (settled := self._settled(run)) and any(step.calls_python for step in self.steps):
+            with suppress(NotCacheableError):  # another thread was changing it; try again later
+                settled.update(_code_version([self.source, *self.steps], lenient=True))
 
     def check_repeatable(self, sample: Callable[[Pass], Block]) -> None:
         """Refuse a Python source whose first rows, which `sample` computes, vary."""
@@ -121,6 +141,15 @@ class Recipe:
 
         if self.source.calls_python:
             require_repeatable(self.source.name, values, "put it in a map that follows")
+
+
+def _code_version(nodes: Sequence[Node], lenient: bool = False) -> dict[str, str]:
+    version: dict[str, str] = {}
+    for number, node in enumerate(nodes, 1):
+        for name, value in _ingredients(node):
+            part = f"{name} in step {number}"
+            version[part] = version.get(part, "") + fingerprint(value, name, lenient)
+    return version
 
 
 def _ingredients(node: Node) -> Iterable[tuple[str, object]]:

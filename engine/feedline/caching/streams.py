@@ -154,6 +154,7 @@ class _Fill:
             for block in blocks:
                 with self._lock:
                     self._unserved += len(block)
+                self._stream.recipe.note_computed(self._run)
                 self.table.count(misses=len(block))
                 self.table.append(len(block), encode(block))
                 self._progress.set()

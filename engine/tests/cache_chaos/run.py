@@ -50,7 +50,7 @@ def run_chaos(seed, faults):
             "faults": collections.Counter(plan),
             "full disk": "tmpfs" if chaos.disk.mounted else "file size limit",
             **dict(sorted(chaos.tally.items())),
-            "longest wait after a fault, s": round(chaos.longest_wait, 2),
+            "longest wait after a fault, s": chaos.longest_waits,
             "duration, s": round(time.monotonic() - began),
         }
 
@@ -59,7 +59,7 @@ class Chaos:
     def __init__(self, seed, address, stack):
         self.random = random.Random(seed)
         self.tally = collections.Counter()
-        self.longest_wait = 0
+        self.longest_waits = dict.fromkeys(FAULTS, 0)
         self.folder = address.directory
         self.inputs = {kind: Inputs(self.folder, kind) for kind in FILES}
         self.order = functools.cache(functools.partial(uncached_order, self.folder))
@@ -152,8 +152,9 @@ class Chaos:
         for client, choice in zip(others[:2], choices[:2], strict=True):
             self.start(client, choice, fault)
         self.wait(lambda: all(job.over for job in self.jobs.values()), "epochs to end")
-        self.longest_wait = max(self.longest_wait, time.monotonic() - struck)
-        assert self.longest_wait <= LONGEST_WAIT, f"waited over {LONGEST_WAIT} s after the fault"
+        waited = round(time.monotonic() - struck, 2)
+        self.longest_waits[fault] = max(self.longest_waits[fault], waited)
+        assert waited <= LONGEST_WAIT, f"waited over {LONGEST_WAIT} s after the fault"
         self.recover(fault)
 
     def strike(self, fault, held):

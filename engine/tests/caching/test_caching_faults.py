@@ -114,6 +114,26 @@ def test_a_waiting_reader_takes_over_from_a_killed_filler(texts, session_id, cac
     assert seen + [line.item() for (line,) in rows] == LINES
 
 
+def test_a_fill_is_not_taken_up_in_the_middle_of_an_edited_file(texts, session_id):
+    def lines(step):
+        source = ds.TextFileDataset(texts, shuffle=False)
+        checked = not_random(lambda line: step(line) if line == "line 185" else line)
+        return source.map(checked, cache=ds.DatasetCache(session_id), cache_key=1)
+
+    def fail_after_an_edit(line):
+        assert reading.wait(DEADLINE)
+        texts[2].write_text("another line\n" * 99)
+        raise ValueError("oops")
+
+    reading = threading.Event()
+    filler, reader = iter(lines(fail_after_an_edit)), iter(lines(str))
+    assert next(filler) == next(reader)
+    reading.set()
+    with pytest.raises(RuntimeError, match=r"2\.txt was edited while it was being read"):
+        list(reader)
+    assert column_of(lines(str), "text") == LINES[:170] + ["another line"] * 99 + LINES[200:]
+
+
 def test_a_destroyed_session_ends_an_endless_pipeline(numbers, server, session_id, cache):
     rows = iter(numbers(cache).repeat())
     list(itertools.islice(rows, 400))

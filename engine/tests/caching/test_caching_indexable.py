@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cache_support import child
 from PIL import Image
 
 import feedline as ds
@@ -138,38 +137,3 @@ def test_tensors_keep_their_dtype_and_shape():
         torch.testing.assert_close(found, item, rtol=0, atol=0)
     assert fingerprint(items[0], "") == fingerprint(items[0].contiguous(), "")
     assert fingerprint(items[0], "") != fingerprint(items[0] + 1, "")
-
-
-LOADER = """
-import collections, sys, torch, feedline as ds
-
-Item = collections.namedtuple("Item", "image label")
-
-class Numbers(torch.utils.data.Dataset):
-    def __len__(self):
-        return 40
-
-    def __getitem__(self, index):
-        return Item(torch.full((3,), index), index)
-
-if __name__ == "__main__":
-    data = ds.cached(Numbers(), sys.argv[1])
-    loader = torch.utils.data.DataLoader(
-        data, 8, shuffle=True, num_workers=2, multiprocessing_context=sys.argv[1],
-        persistent_workers=sys.argv[1] == "spawn",
-    )
-    for _ in range(2):
-        batches = list(loader)
-        assert all((batch.image == batch.label[:, None]).all() for batch in batches)
-        assert sorted(torch.cat([batch.label for batch in batches]).tolist()) == list(range(40))
-    print(data.get_stat().misses, data.get_stat().hits)
-"""
-
-
-@pytest.mark.extras
-@pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_dataloader_workers_share_one_cache(server, tmp_path, method):
-    pytest.importorskip("torch")
-    (path := tmp_path / "train.py").write_text(LOADER)
-    with child(path, method) as process:
-        assert process.stdout.read() == "40 40\n"

@@ -2,7 +2,7 @@ import threading
 
 import numpy as np
 import pytest
-from engine_support import column_of, rows_of
+from engine_support import assert_same_rows, column_of, rows_of
 
 import feedline as ds
 from feedline import vision
@@ -79,6 +79,12 @@ def test_an_unsupported_step_is_refused_by_name_before_a_random_one(name):
     for use in (rows_of, ds.Dataset.get_batch_size, ds.Dataset.get_dataset_size):
         with pytest.raises(RuntimeError, match=name):
             use(data)
+
+
+def test_repeat_may_lie_below_a_cache_over_random_rows(cache):
+    source = ds.RandomDataset(5).repeat(3)
+    assert_same_rows(rows_of(source.map(same, cache=cache)), rows_of(source))
+    assert cache.get_stat().num_mem_cached == 5
 
 
 @pytest.mark.parametrize(

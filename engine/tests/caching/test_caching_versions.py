@@ -1,5 +1,6 @@
 """Any change that can alter a row misses, and nothing else does."""
 
+import contextlib
 import dataclasses
 import enum
 import functools
@@ -9,11 +10,12 @@ import os
 import re
 import shutil
 import sys
+import threading
 import types
 
 import numpy as np
 import pytest
-from cache_support import script
+from cache_support import Server, private_address, running_server, script
 from engine_support import assert_same_rows, column_of, rows_of
 
 import feedline as ds
@@ -21,6 +23,7 @@ from feedline import vision
 from feedline.caching.fingerprint import fingerprint
 from feedline.caching.stamps import stamp_files
 from feedline.transforms import TypeCast, not_random
+from feedline_cache.store.memory import measure_memory
 
 
 def rewrite_keeping_size_and_time(path, data):
@@ -147,6 +150,20 @@ PROGRAMS = {
     "logger": "log = logging.getLogger('a')\ndef f(x): log.info('@')",
     "module as a value": "user.y = @\nf = lambda name: getattr(user, name)",
     "local import": "user.y = @\ndef f():\n  from user import y\n  return y",
+    "setting": "args = types.SimpleNamespace(y=@)\nf = lambda: args.y",
+    "setting behind a property": (
+        "class A:\n  y = property(lambda s: s.z)\n"
+        "a = A(); vars(a).update(y=0, z=@)\nf = lambda: a.y"
+    ),
+    "setting in a closure": "f = (lambda c: lambda x: [c['y'] for _ in x])({'y': @})",
+    "global by name": "y = @\nf = lambda: globals()['y']",
+    "super": "class B:\n  y = @\nclass F(B):\n  def g(s): return super().y\nf = F.g",
+    "made class": "f = dataclasses.make_dataclass('F', [('y', int, @)])",
+    "metaclass": "class M(type):\n  def __call__(c): return @\nclass f(metaclass=M): pass",
+    "numpy constant": "y = np.float32(@)\nf = lambda x: x * y",
+    "command line": "sys.argv[1] = '@'\nf = lambda: sys.argv[1]",
+    "library setting": "logging.raiseExceptions = @\nf = lambda: logging.raiseExceptions",
+    "private attribute of a transform": ("class F(Rescale):\n  pass\nf = F(1, 0); f._y = @"),
     "environment": "os.environ['USER_SIZE'] = '@'\nf = lambda: os.environ['USER_SIZE']",
 }
 
@@ -155,14 +172,134 @@ PROGRAMS = {
 def test_a_fingerprint_follows_everything_that_code_refers_to(name, monkeypatch):
     monkeypatch.setitem(sys.modules, "user", types.ModuleType("user"))
     monkeypatch.setenv("USER_SIZE", "0")
+    monkeypatch.setattr(sys, "argv", ["train.py", "0"])
+    monkeypatch.setattr(logging, "raiseExceptions", True)
 
     def digest(value, prefix=""):
-        modules = (dataclasses, enum, functools, logging, os, re, sys.modules["user"])
-        namespace = {"__name__": "user", "np": np} | {each.__name__: each for each in modules}
+        modules = (dataclasses, enum, functools, logging, os, re, sys, types, sys.modules["user"])
+        namespace = {"__name__": "user", "np": np, "Rescale": vision.Rescale}
+        namespace |= {each.__name__: each for each in modules}
         exec(prefix + re.sub(r"@(?![a-z])", value, PROGRAMS[name]), namespace)
         return fingerprint(namespace["f"], name)
 
-    assert digest("1") == digest("1", "\n\nother = 3\n") != digest("2")
+    unrelated = "" if "globals" in PROGRAMS[name] else "other = 3"
+    assert digest("1") == digest("1", f"\n\n{unrelated}\n") != digest("2")
+
+
+@pytest.mark.parametrize("lookup", ["__import__(name)", "sys.modules[name]"])
+def test_code_that_chooses_a_module_as_it_runs_needs_a_cache_key(lookup):
+    with pytest.raises(RuntimeError, match=r"as it runs.*cache_key"):
+        fingerprint(eval(f"lambda name: {lookup}.size"), "f")
+
+
+@pytest.mark.parametrize("folder", ["site-packages", "checkout"], ids=["installed", "editable"])
+def test_an_edit_deep_in_a_package_misses(tmp_path, session_id, folder):
+    code = """
+        import sys, feedline as ds
+        sys.path.insert(0, sys.argv[2])
+        import steps
+        cache = ds.DatasetCache(int(sys.argv[1]))
+        data = ds.range(2).map(ds.transforms.not_random(steps.shift), cache=cache)
+        print([int(x) for x, in data])
+    """
+    (package := tmp_path / folder / "steps").mkdir(parents=True)
+    (package / "__init__.py").write_text("from . import deep\nshift = lambda x: x + deep.size()")
+    for size in (5, 50):
+        (package / "deep.py").write_text(f"def size(): return {size}")
+        with script(code, session_id, package.parent) as process:
+            assert process.stdout.read() == f"{[size, size + 1]}\n"
+
+
+def test_rows_read_from_a_folder_that_was_swapped_out_and_back_are_not_kept(tmp_path, session_id):
+    for name, offset in (("a", "10"), ("b", "20")):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "offset").write_text(offset)
+    (current := tmp_path / "current").symlink_to("a")
+
+    def point_at(name):
+        current.unlink()
+        current.symlink_to(name)
+
+    def values(before_reading):
+        def shift(x):
+            before_reading()
+            return x + int((current / "offset").read_text())
+
+        options = {"cache": ds.DatasetCache(session_id), "cache_key": 1, "files": current}
+        return column_of(ds.range(1).map(not_random(shift), **options))
+
+    assert values(lambda: point_at("b")) == [20]
+    point_at("a")
+    assert values(lambda: None) == [10]
+
+
+def test_rows_computed_after_a_value_changed_are_not_kept(session_id, caplog):
+    settings = {"offset": 10}
+    shift = not_random(lambda x: x + settings["offset"])
+
+    class OneRowEachEpoch(ds.Sampler):
+        rows = iter(range(2))
+
+        def __iter__(self):
+            return iter([next(self.rows, 0)])
+
+    def through_cache(**options):
+        source = ds.NumpySlicesDataset([0, 1], ["x"], **options)
+        return source.map(shift, cache=ds.DatasetCache(session_id))
+
+    rows = through_cache(sampler=OneRowEachEpoch()).create_tuple_iterator(num_epochs=2)
+    assert [int(x) for (x,) in rows] == [10]
+    settings["offset"] = 20
+    list(rows)
+    settings["offset"] = 10
+    assert column_of(through_cache(shuffle=False), "x") == [10, 11]
+    assert "changed while it was filling: <lambda> in step 2" in caplog.text
+
+
+def test_what_a_function_loads_on_its_first_call_is_no_change(session_id, caplog):
+    for hits in (0, 300):
+        loaded, cache = {}, ds.DatasetCache(session_id)
+        step = not_random(
+            lambda x, loaded=loaded: loaded.setdefault("model", threading.Lock()) and x
+        )
+        assert column_of(ds.range(300).map(step, cache=cache)) == list(range(300))
+        assert cache.get_stat().hits == hits
+    assert not caplog.text
+
+
+def test_a_cache_with_most_of_the_memory_cap_can_be_refilled(tmp_path):
+    ratio = (3 << 20) / measure_memory().total
+    (path := tmp_path / "lines.txt").touch()
+    with private_address() as address, running_server(address, "-r", ratio) as server:
+        data = ds.TextFileDataset(path, cache=ds.DatasetCache(server.call("create_session"), 2))
+        for letter in "ab":
+            path.write_text(letter * 1_700_000)
+            assert column_of(data, "text") == [letter * 1_700_000]
+
+
+def test_eight_ranks_starting_at_once_get_one_server_and_one_copy(monkeypatch):
+    code = """
+        import argparse, sys, feedline as ds
+        args = argparse.Namespace(rank=int(sys.argv[1]), names={"a", "bc", "def"})
+        cache = ds.DatasetCache.shared("ranks")
+        step = ds.transforms.not_random(lambda x: x + len(args.names))
+        data = ds.NumpySlicesDataset([*range(40)], shuffle=False, num_shards=8, shard_id=args.rank)
+        print("ready", flush=True)
+        sys.stdin.read()
+        print([int(x) for x, in data.map(step, cache=cache)])
+    """
+    with private_address() as address, contextlib.ExitStack() as stack:
+        ranks = []
+        for rank in range(8):
+            monkeypatch.setenv("PYTHONHASHSEED", str(rank))
+            ranks.append(stack.enter_context(script(code, rank)))
+        assert [process.stdout.readline() for process in ranks] == ["ready\n"] * 8
+        for process in ranks:
+            process.stdin.close()
+        for rank, process in enumerate(ranks):
+            assert process.stdout.read() == f"{list(range(rank + 3, 43, 8))}\n"
+        (stored,) = Server(address, None).caches("ranks")
+        assert (stored["num_mem_cached"], stored["misses"]) == (40, 40)
 
 
 def test_a_mapped_array_is_known_by_its_file_and_window(tmp_path):
