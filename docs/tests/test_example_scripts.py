@@ -30,3 +30,13 @@ def test_the_second_process_decodes_nothing(photos):
     (_, filler, filled), *warm = re.findall(line, run("cache_photos.py", photos))
     assert filled == "6"
     assert {(state, pid == filler, count) for state, pid, count in warm} == {("warm", False, "0")}
+
+
+@pytest.mark.torchvision
+def test_the_torchvision_script_is_converted_in_five_lines_and_both_are_timed(photos):
+    pytest.importorskip("torchvision")
+    output = run("torchvision_gain.py", photos)
+    assert 0 < len(re.findall(r"^[+-]", output, re.MULTILINE)) <= 5
+    line = r"(.+): first epoch [\d,]+ rows/s, later epochs [\d,]+ rows/s"
+    assert re.findall(line, output) == ["torchvision", "with ds.cached"]
+    assert re.search(r"gain: [\d.]+ times", output)
