@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -26,12 +26,15 @@ from feedline.operators.prefetch import Prefetch
 from feedline.operators.range import range_source
 from feedline.operators.rank_shard import RankShard
 from feedline.operators.repeat import Repeat
+from feedline.operators.resample import Resample
 from feedline.operators.shuffle import Shuffle
 from feedline.operators.slicing import Skip, Take
-from feedline.operators.split import Part, part_sizes
+from feedline.operators.split import Part, check_samplers, part_sizes
 from feedline.plan.describe import name_of
 from feedline.plan.node import BY_RANK, Node
 from feedline.readable import Readable
+from feedline.samplers.base import Sampler
+from feedline.samplers.builtin import as_sampler
 from feedline.transforms.function import Operations, as_transforms
 
 BatchSize = int | Callable[[BatchInfo], int]
@@ -243,6 +246,7 @@ class Dataset(Readable):
         plan = self._plan
         if _is_sharded(plan) or plan.endless:
             raise ArgumentConflictError("a sharded or endless dataset cannot be split")
+        check_samplers(plan)
         arguments.flag("randomize", randomize)
         total = self.get_dataset_size()
         bounds = itertools.accumulate(part_sizes(sizes, total), initial=0)
@@ -263,6 +267,15 @@ class Dataset(Readable):
             raise ArgumentConflictError("this dataset is sharded already; shard it only once")
         seed = arguments.integer("seed", seed, 0, 2**32 - 1)
         return Dataset(RankShard(self._plan, seed, arguments.flag("pad_shards", pad_shards)))
+
+    def add_sampler(self, new_sampler: Sampler | Iterable[int]) -> None:
+        """Have a sampler choose among this dataset's rows. This changes the object in place."""
+        self._plan, self._size = Resample(self._plan, as_sampler(new_sampler)), None
+
+    def use_sampler(self, new_sampler: Sampler | Iterable[int]) -> None:
+        """As `add_sampler`, in place of the sampler that the last such call gave."""
+        below = self._plan.input if isinstance(self._plan, Resample) else self._plan
+        self._plan, self._size = Resample(below, as_sampler(new_sampler)), None
 
     def apply(self, apply_func: Callable[[Dataset], Dataset]) -> Dataset:
         """`apply_func(self)`."""

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import threading
 from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Protocol
 
 import numpy as np
 import xxhash
@@ -91,8 +93,14 @@ class Cursor:
         return self._generator
 
 
+class _Stoppable(Protocol):
+    stopped: bool
+
+
 class _Current(threading.local):
     cursor: Cursor | None = None
+    # The run that this thread works for, so that a loop over users' calls can give up early.
+    run: _Stoppable = SimpleNamespace(stopped=False)
 
 
 current = _Current()

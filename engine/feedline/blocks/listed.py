@@ -47,7 +47,9 @@ class Listed(NumericColumn):
 
     def kind_changes(self) -> list[int]:
         kinds = [
-            (row.dtype, row.ndim) if isinstance(row, np.ndarray) else getattr(row, "mode", None)
+            (row.dtype.kind if row.dtype.kind in "SU" else row.dtype.str, row.ndim)
+            if isinstance(row, np.ndarray)
+            else getattr(row, "mode", None)
             for row in self._rows
         ]
         return [row for row in range(1, len(kinds)) if kinds[row] != kinds[row - 1]]

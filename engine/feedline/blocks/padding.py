@@ -9,6 +9,8 @@ import numpy as np
 from feedline import arguments
 from feedline.blocks.block import Block
 from feedline.blocks.column import Column, Dense
+from feedline.blocks.elements import canonical
+from feedline.blocks.listed import Listed
 from feedline.blocks.strided import Strided
 from feedline.blocks.text import Text
 from feedline.errors import ShapeError
@@ -23,6 +25,7 @@ def check_padding(pad_info: Any) -> Padding | None:
         return None
     checked = {}
     for name, entry in arguments.instance("pad_info", pad_info, dict).items():
+        entry = (None, None) if entry is None else entry
         if not isinstance(entry, tuple | list) or len(entry) != 2:
             raise ValueError(f"pad_info[{name!r}] must be (shape, value), not {entry!r}")
         shape, value = entry
@@ -50,8 +53,9 @@ def pad_columns(block: Block, names: Sequence[str], padding: Padding) -> Block:
 
 def pad(column: Column, shape: Shape | None, value: Any) -> Column:
     """Fill or cut the end of each axis. None stands for the longest row's side, or for zero."""
-    if column.kind_changes():
+    if column.kind_changes() and (column := _empty_rows_retyped(column)).kind_changes():
         raise ValueError("its rows differ in dtype or rank")
+    column = canonical(column) if isinstance(column, Listed) else column
     rank = len(column.row_type(0).shape)
     sides = [None] * rank if shape is None else list(shape)
     if len(sides) != rank:
@@ -67,6 +71,13 @@ def pad(column: Column, shape: Shape | None, value: Any) -> Column:
     if isinstance(value, str | bytes):
         raise TypeError(f"numbers need a number to pad with, not {value!r}")
     return _pad_numbers(column, sides, 0 if value is None else value) if rank else column
+
+
+def _empty_rows_retyped(column: Column) -> Column:
+    """An empty Python list has no dtype of its own, though NumPy calls it float64."""
+    rows = [np.asarray(row) for row in column.views()]
+    dtype = next((row.dtype for row in rows if row.size), rows[0].dtype)
+    return Listed([row if row.size else np.empty(row.shape, dtype) for row in rows])
 
 
 def _pad_numbers(column: Column, sides: Shape, value: Any) -> Column:

@@ -59,6 +59,8 @@ class Strided(NumericColumn):
             shapes = np.tile(np.array(array.shape[1:], np.int64), (len(array), 1))
             return cls.packed(array.reshape(-1), shapes)
         rows = [np.asarray(row) for row in column.views()]
+        if rows[0].dtype.kind == "O":
+            raise TypeError(f"expected arrays, got {type(rows[0].item()).__name__}")
         if rows[0].dtype.kind not in "biufc":
             raise TypeError(f"expected numbers, got {column.row_type(0)}")
         buffer = pool.empty((sum(row.size for row in rows),), rows[0].dtype)

@@ -19,8 +19,7 @@ def probe(plan: Node) -> Iterator[Pass]:
     """A first epoch that no iterator will notice."""
     with start_run(plan, probing=True) as run:
         try:
-            plan.check()
-            plan.column_names(run)
+            plan.resolve(run)
             yield Pass.of_epoch(run, 0, endless_once=True)
         except Exception as error:
             raise as_pipeline_error(error)  # noqa: B904 - the cause is already attached

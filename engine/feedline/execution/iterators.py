@@ -142,9 +142,11 @@ class RowIterator(Generic[Row]):
             if self._failure:
                 raise self._failure
             result = self._current_stage().next()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self._failed, self._failure = True, None
             self._close()
+            if isinstance(error, SystemExit):
+                raise
             raise as_pipeline_error(error)  # noqa: B904 - the cause is already attached
         if result is None:
             self._end_of_epoch()
@@ -164,7 +166,7 @@ class RowIterator(Generic[Row]):
 
     def _current_stage(self) -> Stage[tuple[list[Row], Exception | None]]:
         if self._stage is None:
-            self._plan.check()
+            self._run.once((self._plan, "resolved"), partial(self._plan.resolve, self._run))
             plan = self._plan if self._probing else without_metadata(self._plan, self._run)
             names = plan.column_names(self._run)
             self._identify()
@@ -222,7 +224,7 @@ class RowIterator(Generic[Row]):
         try:
             return self._stage.at_end()
         except Exception:
-            # The next fetch reports it; the position before it is still worth saving.
+            # The next fetch reports a failure; the position before it is still worth saving.
             return False
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:

@@ -1,5 +1,7 @@
 """Chooses how many rows to handle at once. No result depends on the choice."""
 
+from __future__ import annotations
+
 # A task costs about 0.3 ms of Python and thread hand-offs, which is the time to write 4 MB.
 TARGET_BYTES = 16 << 20
 TARGET_SECONDS = 0.02
@@ -17,6 +19,9 @@ class Pace:
         self._most_rows, self._seconds = most_rows, seconds
         # The least seconds per row seen, with the rows, by the bit length of the rows.
         self._costs: dict[int, tuple[float, int]] = {}
+
+    def restarted(self) -> Pace:
+        return Pace(self._most_rows, self._seconds)
 
     def record(self, rows: int, seconds: float, nbytes: int = 0) -> None:
         size, cost = rows.bit_length(), (seconds / rows, rows)

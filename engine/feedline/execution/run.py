@@ -15,6 +15,7 @@ from typing import Any, Self, TypeVar
 
 from feedline import config
 from feedline.blocks import pool
+from feedline.draws import current
 from feedline.errors import StoppedError
 from feedline.execution import numa
 
@@ -22,6 +23,7 @@ T = TypeVar("T")
 Task = tuple[Future[Any], Callable[[], Any]]
 
 JOIN_SECONDS = 5.0
+_READER_SECONDS = 1.0
 MOST_REPORTED_SKIPS = 100
 logger = logging.getLogger("feedline")
 
@@ -36,6 +38,8 @@ class Run:
         self.rows_ahead = 0
         # How many times the usual time a task should take.
         self.task_stretch = 1
+        # Rises when a concat turns to another input, whose rows may cost far more.
+        self.inputs_begun = 0
         self.seeded = config.settings.seed is not None
         self.seed = config.get_seed() if self.seeded else secrets.randbits(53)
         # Set where the ranks of a job must agree on every order, whatever their own seeds.
@@ -81,6 +85,16 @@ class Run:
                     self.skipped_count += inner.skipped_count
                     self.skipped = [*self.skipped, *inner.skipped][:MOST_REPORTED_SKIPS]
 
+    def lane(self, owner: Hashable) -> Run:
+        """One more worker, for an object that must always be called from the same thread."""
+
+        def start() -> Run:
+            lane = Run(1, self.probing)
+            self.on_close(lane.close)
+            return lane
+
+        return self.once((owner, "lane"), start)
+
     def check_running(self) -> None:
         if self.stopped:
             raise StoppedError("the pipeline was stopped")
@@ -125,6 +139,7 @@ class Run:
         def body() -> None:
             if self.cpus:
                 os.sched_setaffinity(0, self.cpus)
+            current.run = self
             work()
 
         # Daemons, because a user's function that never returns must not keep the process alive.
@@ -181,8 +196,10 @@ class Run:
         self._pool = None
 
     def _join(self) -> None:
-        deadline = time.monotonic() + JOIN_SECONDS
+        began = time.monotonic()
         for thread in self._threads:
+            # Any other thread may be inside a user's generator, waiting for a row that never comes.
+            deadline = began + (JOIN_SECONDS if thread.name.endswith("worker") else _READER_SECONDS)
             thread.join(max(0.0, deadline - time.monotonic()))
         if busy := [thread.name for thread in self._threads if thread.is_alive()]:
             logger.warning("%s will end only when a running call returns", ", ".join(busy))

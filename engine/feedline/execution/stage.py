@@ -19,6 +19,8 @@ from feedline.plan.rows import Held, Rows, fetch
 
 T = TypeVar("T")
 
+_END_SECONDS = 1.0
+
 
 class Stage(Generic[T]):
     """A thread of its own walks `parts`; the run's workers fetch them and call `finish`."""
@@ -37,28 +39,31 @@ class Stage(Generic[T]):
         run.spawn("stage", partial(self._pending.feed, self._submit(parts)))
 
     def _submit(self, parts: Iterable[Rows]) -> Iterator[Future[T]]:
+        inputs_begun = self._run.inputs_begun
         for part in parts:
             self._run.check_running()
+            if inputs_begun != self._run.inputs_begun:
+                inputs_begun, self._pace = self._run.inputs_begun, self._pace.restarted()
             start = 0
             while start < len(part):
                 stop = min(start + self._pace.rows, len(part))
                 tasks_ahead = -(-self._run.rows_ahead // self._pace.rows)
                 self._pending.capacity = max(self._run.workers + 2, tasks_ahead)
-                yield self._run.submit(partial(self._compute, part, start, stop))
+                yield self._run.submit(partial(self._compute, part, start, stop, self._pace))
                 start = stop
 
-    def _compute(self, part: Rows, start: int, stop: int) -> T:
+    def _compute(self, part: Rows, start: int, stop: int, pace: Pace) -> T:
         with self._run.span(self._owner):
             began = time.perf_counter()
             block = fetch(part, np.arange(start, stop))
             result = self._finish(block)
         seconds = (time.perf_counter() - began) / self._run.task_stretch
-        self._pace.record(stop - start, seconds, block.nbytes)
+        pace.record(stop - start, seconds, block.nbytes)
         return result
 
     def at_end(self) -> bool:
-        """Wait until it is known whether another task follows."""
-        return self._pending.peek() is None
+        """Whether no task follows. Raises if the source is slow to tell, or has failed."""
+        return self._pending.peek(_END_SECONDS) is None
 
     def next(self) -> T | None:
         """The next task's result, or None at the end. An interrupted wait loses nothing."""

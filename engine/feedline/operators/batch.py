@@ -20,6 +20,7 @@ from feedline.blocks.unstacked import Unstacked, join_bytes, settle_bytes
 from feedline.errors import ShapeError, TransformError, summary
 from feedline.execution.pace import Pace
 from feedline.execution.run import Run
+from feedline.execution.sharing import in_pieces
 from feedline.plan.describe import plain
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Rows, fetch, joined
@@ -54,7 +55,8 @@ class Batching(Node):
         self.pad_info = pad_info
 
     def column_names(self, run: Run) -> tuple[str, ...]:
-        self.locate(list(self.pad_info or ()), run)
+        if self.pad_info:
+            self.locate(list(self.pad_info), run)
         return self.input.column_names(run)
 
     @property
@@ -90,16 +92,17 @@ class Batching(Node):
         settle, merge = (
             (settle_bytes, join_bytes) if run.unstacked is self else (Block.settle, join)
         )
-        pieces: list[Block] = []
-        start = 0
-        while start < len(picks) and not (pieces and pieces[-1].failure):
+
+        def compute(span: slice) -> Block:
             run.check_running()
-            some, began = picks[start : start + pace.rows], time.perf_counter()
+            some, began = picks[span], time.perf_counter()
             piece = fetch(rows, some)
             pace.record(len(some), time.perf_counter() - began)
-            pieces.append(piece if len(some) == len(picks) else settle(piece))
-            start += len(some)
-        return merge(pieces)
+            return piece if len(some) == len(picks) else settle(piece)
+
+        if len(picks) <= pace.rows:
+            return compute(slice(None))
+        return merge(in_pieces(run, len(picks), pace, compute))
 
 
 class Batches(Rows):
@@ -191,7 +194,8 @@ class Batch(Batching):
     def parts(self, at: Pass) -> Iterator[Rows]:
         waiting: list[Rows] = []
         count = number = size = 0
-        for part in self.input.parts(at):
+        rows_each = 1 if callable(self.batch_size) else self.batch_size
+        for part in self.input.parts(at.below_batch(rows_each)):
             waiting.append(part)
             count += len(part)
             while count and count >= (size := size or self._size_of(number, at)):

@@ -33,6 +33,16 @@ def _lengths(column: Column) -> Index:
     return Strided.of(numbers).shapes[:, 0]
 
 
+def _as_length(answer: Any) -> int:
+    return operator.index(np.asarray(answer).item())
+
+
+class _Measuring(Asking):
+    @property
+    def name(self) -> str:
+        return "element_length_function"
+
+
 class Bucket(Batching):
     """Emits a bucket as soon as it is full, and what is left in bucket order at the end."""
 
@@ -48,7 +58,7 @@ class Bucket(Batching):
         drop_remainder: bool,
     ) -> None:
         if length_of:
-            input = Asking(input, length_of, operator.index, columns, None)
+            input = _Measuring(input, length_of, _as_length, columns, None)
         super().__init__(input, None, pad_info or {})
         self.columns, self.boundaries, self.batch_sizes = columns, boundaries, batch_sizes
         self.pad_to_boundary, self.drop_remainder = pad_to_boundary, drop_remainder
@@ -83,7 +93,9 @@ class Bucket(Batching):
 
     def parts(self, at: Pass) -> Iterator[Rows]:
         waiting, number = Block(), 0
-        for block in computed(at.run, self, self.input.parts(at)):
+        for block in computed(
+            at.run, self, self.input.parts(at.below_batch(min(self.batch_sizes)))
+        ):
             rows = Joined([Held(each) for each in (waiting, block) if len(each)])
             buckets = np.concatenate(
                 [self._buckets(each, at.run) for each in (waiting, block) if len(each)]
@@ -124,7 +136,6 @@ class Bucket(Batching):
                     "boundary to be padded to; add one, or drop pad_to_bucket_boundary"
                 )
             for name, (shape, value) in padding.items():
-                rank = len(rows.columns[names.index(name)].row_type(0).shape)
-                sides = [side or self.boundaries[bucket] - 1 for side in shape or [None] * rank]
-                padding[name] = (sides, value)
+                if shape is not None:
+                    padding[name] = ([side or self.boundaries[bucket] - 1 for side in shape], value)
         return pad_columns(rows.select(range(len(names))), names, padding).columns

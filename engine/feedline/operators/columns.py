@@ -47,9 +47,12 @@ class Rename(Node):
         return self.new_names
 
     def column_names(self, run: Run) -> tuple[str, ...]:
-        self.locate(list(self.new_names), run)
-        names = self.input.column_names(run)
-        return self.distinct([self.new_names.get(name, name) for name in names])
+        def resolve() -> tuple[str, ...]:
+            self.locate(list(self.new_names), run)
+            names = self.input.column_names(run)
+            return self.distinct([self.new_names.get(name, name) for name in names])
+
+        return run.once((self, "names"), resolve)
 
     def over(self, rows: Rows, at: Pass) -> Rows:
         return rows

@@ -1,9 +1,11 @@
 """`zip` and `concat`."""
 
+import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from feedline.blocks.block import Block
 from feedline.blocks.column import Index
@@ -29,7 +31,15 @@ class Zip(_Combining):
         return all(input.endless for input in self.inputs)
 
     def branches(self, at: Pass) -> Iterator[tuple[Node, Pass]]:
-        return super().branches(at if self.endless else at.bounded())
+        """Shuffled inputs stay in step under a seed, as in MindSpore, or if they share a source."""
+        at = at if self.endless else at.bounded()
+        sources = Counter(
+            node for each in self.inputs for node in {*each.walk()} if not node.inputs
+        )
+        in_step = at.run.seeded or max(sources.values()) > 1
+        for input, branch in super().branches(at):
+            order = at.order_key if in_step else branch.order_key
+            yield input, replace(branch, order_key=order, shared_order_key=at.shared_order_key)
 
     def column_names(self, run: Run) -> tuple[str, ...]:
         return self.distinct([name for input in self.inputs for name in input.column_names(run)])
@@ -83,48 +93,50 @@ class Concat(_Combining):
         return None if None in sizes else sum(size or 0 for size in sizes)
 
     def parts(self, at: Pass) -> Iterator[Rows]:
-        first: _Leading | None = None
-        leader = None
-        for input, branch in self.branches(at):
-            for part in filter(len, input.parts(branch)):
-                if first is None:
-                    first, leader = _Leading(part), branch
-                    yield first
-                else:
-                    yield part if branch is leader else _Matching(part, first, self, at.run)
+        kinds = _Kinds(self.column_names(at.run))
+        for number, (input, branch) in enumerate(self.branches(at)):
+            at.run.inputs_begun += number > 0
+            for place, part in enumerate(filter(len, input.parts(branch))):
+                yield part if place else _Opening(part, kinds, leads=not number)
 
 
-def _kinds(block: Block) -> list[str]:
-    types = (column.row_type(0) for column in block.columns)
-    return [f"{dtype.name} of rank {len(shape)}" for dtype, shape in types]
+class _Kinds:
+    """The dtypes and ranks in the first row of each dataset of a concat, which must agree."""
 
+    def __init__(self, names: Sequence[str]) -> None:
+        self.lock = threading.RLock()
+        self._names = names
+        self._known: list[str] = []
 
-class _Leading(Derived):
-    """The first rows of a concat, which set the dtypes and ranks that later datasets must have."""
-
-    kinds: list[str] | None = None
-
-    def fetch(self, picks: Index) -> Block:
-        block = self.inner.fetch(picks)
-        self.kinds = self.kinds or _kinds(block)
-        return block
-
-
-class _Matching(Derived):
-    def __init__(self, inner: Rows, first: _Leading, node: Concat, run: Run) -> None:
-        super().__init__(inner)
-        self._first, self._node, self._run = first, node, run
-
-    def fetch(self, picks: Index) -> Block:
-        block = self.inner.fetch(picks)
-        # A resumed run must not read earlier rows, so it checks only if it meets some.
-        if not self._first.kinds and not self._run.resumed:
-            fetch(self._first, np.zeros(1, np.int64))
-        names = self._node.column_names(self._run)
-        for name, kind, wanted in zip(names, _kinds(block), self._first.kinds or (), strict=False):
-            if kind != wanted:
+    def check(self, block: Block, row: int) -> None:
+        types = (column.row_type(row) for column in block.columns)
+        kinds = [f"{dtype.name} of rank {len(shape)}" for dtype, shape in types]
+        with self.lock:
+            self._known = self._known or kinds
+        for name, known, kind in zip(self._names, self._known, kinds, strict=True):
+            if kind != known:
                 raise ShapeError(
-                    f"concat: column {name!r} is {wanted} in the first dataset and {kind} in a "
-                    "later one; cast or reshape it"
+                    f"concat: column {name!r} is {known} in one dataset and {kind} in another; "
+                    "cast or reshape it"
                 )
+
+
+class _Opening(Derived):
+    """The part that holds a dataset's first row. That row is checked as it passes, not reread."""
+
+    def __init__(self, inner: Rows, kinds: _Kinds, leads: bool) -> None:
+        super().__init__(inner)
+        self._kinds, self._leads = kinds, leads
+
+    def fetch(self, picks: Index) -> Block:
+        if picks[place := int(picks.argmin())]:
+            return self.inner.fetch(picks)
+        # Later datasets wait for the leader, so that the failure is theirs and follows its rows.
+        with self._kinds.lock if self._leads else nullcontext():
+            block = self.inner.fetch(picks)
+            try:
+                if place < len(block):
+                    self._kinds.check(block, place)
+            except ShapeError as error:
+                return block.head(place).or_failure(error)
         return block

@@ -98,7 +98,10 @@ class Mapped(Derived):
         if self.node.processes:
             return self.node.processes.run(step, block, draws, self.at)
         with take_turn(self.node, self.at.run):
-            return step.run(block, draws)
+            done = step.run(block, draws)
+        # A function's loop gives up early, with too few rows, when the run stops.
+        self.at.run.check_running()
+        return done
 
     def explain(self, failure: StepFailure, row: int) -> Exception:
         where = self.describe(int(row)) or f"row {self.position + row}"

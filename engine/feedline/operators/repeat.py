@@ -1,12 +1,17 @@
 """`repeat`."""
 
 import itertools
+import time
 from collections.abc import Iterator
 from typing import Any
 
+from feedline.errors import PipelineError
 from feedline.execution.run import Run
 from feedline.plan.node import ENDLESS, Node, Pass
 from feedline.plan.rows import Rows
+
+_MOST_EMPTY_PASSES = 1000
+_PATIENCE_SECONDS = 30.0
 
 
 class Repeat(Node):
@@ -32,11 +37,25 @@ class Repeat(Node):
         return None if size is None else size * (passes or ENDLESS)
 
     def parts(self, at: Pass) -> Iterator[Rows]:
+        empty_passes, last_row_at = 0, time.monotonic()
         for number in itertools.islice(itertools.count(), self._passes(at)):
             at.run.check_running()
             rows = 0
             for part in self.input.parts(at.within("repeat", number)):
                 rows += len(part)
                 yield part
-            if not rows and self.count is None:
+            if rows or self.count:
+                empty_passes, last_row_at = 0, time.monotonic()
+            elif self.input.size(at) == 0:
                 return
+            else:
+                # The next pass may draw other rows, so only a long run of nothing is a fault.
+                empty_passes += 1
+                waited = time.monotonic() - last_row_at
+                if empty_passes >= _MOST_EMPTY_PASSES or (
+                    empty_passes > 2 and waited > _PATIENCE_SECONDS
+                ):
+                    raise PipelineError(
+                        f"repeat: {empty_passes} passes in a row gave no rows; "
+                        "does a filter drop them all?"
+                    )

@@ -94,7 +94,7 @@ class StreamedSource(Source[StreamReader]):
         self.size_varies = selection.shard_by_file and selection.shuffle_files and self._sharded
 
     def arguments(self, run: Run) -> Any:
-        return [plain(self.reader.arguments()), asdict(self.selection)]
+        return [plain(self.reader.arguments()), asdict(self.selection), *self.reader.sizes()]
 
     @property
     def random_access(self) -> bool:

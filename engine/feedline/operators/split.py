@@ -9,11 +9,23 @@ from feedline import arguments
 from feedline.draws import derive, permutation
 from feedline.errors import ArgumentConflictError, PipelineError
 from feedline.execution.run import Run
+from feedline.operators.resample import Resample
+from feedline.operators.source import IndexedSource
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Joined, Picked, Rows, numbered
+from feedline.samplers.base import BuiltinSampler
 
 # A stream's part is reshuffled through a buffer of this many rows.
 _STREAM_BUFFER = 10000
+
+
+def check_samplers(plan: Node) -> None:
+    samplers = [node.sampler for node in plan.walk() if isinstance(node, IndexedSource | Resample)]
+    if not all(isinstance(each, BuiltinSampler) for top in samplers for each in top.chain()):
+        raise ArgumentConflictError(
+            "split: a Python sampler may give another order each time, and the parts would "
+            "overlap. Pass its rows as a list, or split first and then call add_sampler"
+        )
 
 
 def part_sizes(sizes: Sequence[float], total: int) -> list[int]:

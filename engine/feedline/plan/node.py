@@ -32,6 +32,8 @@ class Pass:
     shared_order_key: int
     # Getters measure an endless repeat as a single pass.
     endless_once: bool = False
+    # How many of these rows make one row of the dataset, after the batches above.
+    batch_rows: int = 1
 
     @classmethod
     def of_epoch(cls, run: Run, epoch: int, endless_once: bool = False) -> Pass:
@@ -50,6 +52,9 @@ class Pass:
             order_key=derive(self.order_key, *labels),
             shared_order_key=derive(self.shared_order_key, *labels),
         )
+
+    def below_batch(self, size: int) -> Pass:
+        return replace(self, batch_rows=self.batch_rows * size)
 
     def in_fixed_order(self, key: int) -> Pass:
         """A context whose row order is the same in every epoch, while draws stay fresh."""
@@ -146,9 +151,17 @@ class Node(ABC):
 
     def walk(self) -> Iterator[Node]:
         """This node and all below it, outermost first."""
-        yield self
-        for each in self.inputs:
-            yield from each.walk()
+        waiting = [self]
+        while waiting:
+            yield (node := waiting.pop())
+            waiting += reversed(node.inputs)
+
+    def resolve(self, run: Run) -> tuple[str, ...]:
+        """Check the plan and name its columns, from the sources up so that calls stay shallow."""
+        self.check()
+        for node in reversed(list(self.walk())):
+            node.column_names(run)
+        return self.column_names(run)
 
     def locate(self, wanted: Sequence[str], run: Run) -> list[int]:
         """Where some columns lie in the input."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -69,6 +70,11 @@ class StreamReader(Reader):
     @abstractmethod
     def read(self, file: int, run: Run) -> Iterator[Rows]:
         """One file's rows, a few megabytes at a time. Parsing is best left to `Rows.fetch`."""
+
+    def sizes(self) -> list[int]:
+        """Each file's bytes, by which a saved state notices that rows were added or removed."""
+        # A file that is gone is reported by `read`, after the rows of those before it.
+        return [os.path.getsize(file) for file in self.files if os.path.exists(file)]
 
     def read_pass(self, file: int, at: Pass) -> Iterator[Rows]:
         """`read`. A reader that runs user code overrides this to draw by epoch and position."""

@@ -8,7 +8,7 @@ import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from feedline.blocks.column import Index
 from feedline.draws import derive
 from feedline.errors import PipelineError, TransformError, summary
 from feedline.plan.describe import plain
+
+T = TypeVar("T")
 
 _RUN_ROWS = 1 << 17
 
@@ -36,6 +38,17 @@ class Population:
             return None if found is None else found[rows]
 
         return replace(self, count=len(rows), labels=labels)
+
+
+def _understudy(sampler: T) -> T:
+    """A copy that can be run without advancing the original's counters, lists or generators."""
+    copied = copy.copy(sampler)
+    for name, value in getattr(copied, "__dict__", {}).items():
+        if type(value).__name__ in ("Generator", "Random", "RandomState"):
+            vars(copied)[name] = copy.deepcopy(value)
+        elif isinstance(value, list | dict | set | np.ndarray):
+            vars(copied)[name] = value.copy()
+    return copied
 
 
 class Sampler:
@@ -73,25 +86,26 @@ class Sampler:
 
     def chain(self) -> Iterator[Sampler]:
         yield self
-        if self.child_sampler:
+        if self.child_sampler is not None:
             yield from self.child_sampler.chain()
 
     def shard(self) -> tuple[int, int]:
-        return self.child_sampler.shard() if self.child_sampler else (0, 1)
+        return (0, 1) if self.child_sampler is None else self.child_sampler.shard()
 
     def identity(self) -> Any:
         return [[type(each).__name__, each._arguments()] for each in self.chain()]
 
     def count_rows(self, available: int) -> int | None:
         """The rows in an epoch, or None if only choosing them can tell."""
-        offered = self.child_sampler.count_rows(available) if self.child_sampler else available
+        child = self.child_sampler
+        offered = available if child is None else child.count_rows(available)
         count = None if offered is None else self._count(offered)
         return None if count is None else min(count, self.num_samples or count)
 
     def select(self, population: Population) -> Iterator[Index]:
         """An epoch's row numbers, in runs, so that a huge or endless order is never held whole."""
         offered = None
-        if self.child_sampler:
+        if self.child_sampler is not None:
             inner = replace(population, key=derive(population.key, "child"))
             offered = np.concatenate([np.empty(0, np.int64), *self.child_sampler.select(inner)])
             population = population.narrowed(offered)
@@ -115,7 +129,7 @@ class Sampler:
         return None
 
     def _runs(self, population: Population) -> Iterator[Index]:
-        sampler = copy.copy(self) if population.probing else self
+        sampler = _understudy(self) if population.probing else self
         sampler.dataset_size = population.count
         try:
             rows = map(operator.index, itertools.islice(sampler, self.num_samples or None))
@@ -143,7 +157,7 @@ class IterableSampler(Sampler):
         self._rows = rows
 
     def __copy__(self) -> IterableSampler:
-        return IterableSampler(copy.copy(self._rows))
+        return IterableSampler(_understudy(self._rows))
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._rows)

@@ -1,6 +1,7 @@
 """The built-in samplers."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from feedline import arguments
 from feedline.blocks.column import Array, Index
 from feedline.draws import Draws, derive, permutation
 from feedline.errors import PipelineError
-from feedline.samplers.base import BuiltinSampler, Population
+from feedline.samplers.base import BuiltinSampler, IterableSampler, Population, Sampler
 
 _RUN_ROWS = 1 << 22
 
@@ -208,3 +209,13 @@ class PKSampler(BuiltinSampler):
         if self.shuffle:
             by_class = by_class[permutation(derive(population.key, "classes"), len(starts))]
         yield by_class.reshape(-1)
+
+
+def as_sampler(sampler: Any) -> Sampler:
+    if isinstance(sampler, Sampler):
+        return sampler
+    if isinstance(sampler, int | np.integer | list | tuple | range | np.ndarray):
+        return SubsetSampler(sampler)  # type: ignore[arg-type]
+    if isinstance(sampler, str) or not isinstance(sampler, Iterable):
+        raise arguments.wrong_type("sampler", "a Sampler or an iterable of row numbers", sampler)
+    return SubsetSampler(sampler) if hasattr(sampler, "__next__") else IterableSampler(sampler)

@@ -6,9 +6,6 @@ import copy
 import enum
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
-
-import numpy as np
 
 from feedline import arguments
 from feedline.caching import with_cache
@@ -19,12 +16,12 @@ from feedline.operators.map import Map
 from feedline.operators.source import IndexedSource, StreamedSource, StreamSelection
 from feedline.plan.node import Node
 from feedline.plan.readers import IndexedReader, StreamReader
-from feedline.samplers.base import IterableSampler, Sampler
+from feedline.samplers.base import Sampler
 from feedline.samplers.builtin import (
     DistributedSampler,
     RandomSampler,
     SequentialSampler,
-    SubsetSampler,
+    as_sampler,
 )
 from feedline.vision.decode import Decode
 
@@ -35,6 +32,7 @@ GLOBAL_SHUFFLE_ROWS = 10000
 class Shuffle(enum.Enum):
     """How a source of several files is shuffled."""
 
+    FALSE = "false"
     FILES = "files"
     GLOBAL = "global"
     INFILE = "infile"
@@ -48,16 +46,6 @@ def check_shards(num_shards: int | None, shard_id: int | None) -> tuple[int, int
         raise ArgumentConflictError("num_shards and shard_id must be given together")
     count = arguments.integer("num_shards", num_shards, 1)
     return arguments.integer("shard_id", shard_id, 0, count - 1), count
-
-
-def _as_sampler(sampler: Any) -> Sampler:
-    if isinstance(sampler, Sampler):
-        return sampler
-    if isinstance(sampler, int | np.integer | list | tuple | range | np.ndarray):
-        return SubsetSampler(sampler)  # type: ignore[arg-type]
-    if isinstance(sampler, str) or not isinstance(sampler, Iterable):
-        raise arguments.wrong_type("sampler", "a Sampler or an iterable of row numbers", sampler)
-    return SubsetSampler(sampler) if hasattr(sampler, "__next__") else IterableSampler(sampler)
 
 
 def choose_sampler(
@@ -77,7 +65,7 @@ def choose_sampler(
                 "sampler cannot be given together with shuffle, num_samples, num_shards or "
                 "shard_id; put those in the sampler"
             )
-        return _as_sampler(sampler)
+        return as_sampler(sampler)
     shard, shards = check_shards(num_shards, shard_id)
     if shards > 1:
         return DistributedSampler(shards, shard, shuffled, limit, offset)
@@ -106,7 +94,7 @@ class MappableDataset(Dataset):
 
     def use_sampler(self, new_sampler: Sampler | Iterable[int]) -> None:
         """Replace this source's sampler. Datasets already made from it keep the old one."""
-        self.sampler = _as_sampler(new_sampler)
+        self.sampler = as_sampler(new_sampler)
         node = self._described(IndexedSource(self._reader, self.sampler, self._workers))
         for column in self._decode:
             node = Map(node, [Decode()], [column], workers=self._workers)
@@ -114,7 +102,7 @@ class MappableDataset(Dataset):
 
     def add_sampler(self, new_sampler: Sampler | Iterable[int]) -> None:
         """Have `new_sampler` choose among the rows that the present sampler gives."""
-        chain = [copy.copy(each) for each in _as_sampler(new_sampler).chain()]
+        chain = [copy.copy(each) for each in as_sampler(new_sampler).chain()]
         for parent, child in zip(chain, [*chain[1:], self.sampler], strict=True):
             parent.add_child(child)
         self.use_sampler(chain[0])
@@ -142,7 +130,7 @@ class StreamedDataset(Dataset):
         if shuffle is Shuffle.INFILE:
             raise ValueError(f"{reader.name} takes Shuffle.GLOBAL or Shuffle.FILES, not INFILE")
         selection = StreamSelection(
-            shuffle is not False,
+            shuffle not in (False, Shuffle.FALSE),
             *check_shards(num_shards, shard_id),
             shard_by_file=shard_by_file,
             pad_shards=arguments.flag("pad_shards", pad_shards),

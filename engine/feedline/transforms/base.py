@@ -170,7 +170,7 @@ def _run_rows(steps: Sequence[tuple[RowTransform, Draws]], block: Block) -> Bloc
         rows = transform.stream(rows, draws)
         # Users' functions hand each other any object; everything else takes arrays.
         if transform.calls_python and follower and not follower.calls_python:
-            rows = _as_arrays(rows, transform.name)
+            rows = _as_arrays(rows, transform.name, follower)
     last, outer_cursor = steps[-1][0], current.cursor
     try:
         with ExitStack() as scopes:
@@ -193,10 +193,15 @@ def _collected(rows: Iterator[Values]) -> Block:
     return block_of_rows(results)
 
 
-def _as_arrays(rows: Iterator[Values], step: str) -> Iterator[Values]:
+def _as_arrays(rows: Iterator[Values], step: str, follower: RowTransform) -> Iterator[Values]:
+    def convert(value: Any) -> Any:
+        if isinstance(value, bytes):
+            return follower.intake(column_of_values([value])).views()[0]
+        return as_array(capture(value))
+
     for values in rows:
         try:
-            result = tuple(as_array(capture(value)) for value in values)
+            result = tuple(map(convert, values))
         except Exception as error:
             raise StepFailure(step, error) from error
         yield result

@@ -16,10 +16,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 Operations = Callable[..., Any] | Sequence[Callable[..., Any]]
 
 
-def not_random(function: F) -> F:
+def not_random(func: F) -> F:
     """Mark a callable as deterministic, so that its results may be cached."""
-    function.random = False  # type: ignore[attr-defined]
-    return function
+    func.random = False  # type: ignore[attr-defined]
+    return func
 
 
 def _is_torchvision(function: Callable[..., Any]) -> bool:
@@ -60,11 +60,13 @@ class Function(RowTransform):
         return self.name
 
     def stream(self, rows: Iterator[Values], draws: Draws) -> Iterator[Values]:
-        function, cursor = self.function, Cursor(draws)
+        function, cursor, run = self.function, Cursor(draws), current.run
         if self._refuses_arrays:
             rows = _without_arrays(rows, self.name)
         for cursor.row, values in enumerate(seeded(rows, draws)):
             current.cursor = cursor
+            if run.stopped:
+                return
             try:
                 result = function(*values)
             except Exception as error:

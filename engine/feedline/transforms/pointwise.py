@@ -9,6 +9,7 @@ import numpy as np
 from feedline import arguments
 from feedline.blocks.column import Array, Column, Dense, NumericColumn
 from feedline.blocks.convert import column_of_values
+from feedline.blocks.listed import Listed
 from feedline.blocks.strided import Strided
 from feedline.draws import Draws
 from feedline.transforms.base import ColumnTransform
@@ -28,6 +29,9 @@ class Pointwise(ColumnTransform):
         """A new array. `values` may have any leading axes."""
 
     def apply_column(self, column: Column, draws: Draws) -> Column:
+        # Packing also refuses what is no array, such as a sparse value.
+        if isinstance(column, Listed) and column.row_type(0).dtype.kind not in "SU":
+            column = Strided.of(column)
         dtype, shape = column.row_type(0)
         if len(shape) >= 2 and dtype.kind in "biuf":
             tabled = isinstance(column, Strided) and column.table is not None

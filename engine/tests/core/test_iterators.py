@@ -254,3 +254,29 @@ def test_config(name, good, bad):
     with pytest.raises(ValueError, match="must be at"):
         setter(bad)
     assert getter() == good
+
+
+def test_an_indexable_source_with_one_worker_stays_on_one_thread():
+    class Threads:
+        def __len__(self):
+            return 3000
+
+        def __getitem__(self, row):
+            return threading.get_ident()
+
+    data = ds.GeneratorDataset(Threads(), ["value"]).map(lambda x: x, num_parallel_workers=4)
+    assert len(set(column_of(data))) == 1
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_the_defaults_work_on_one_cpu():
+    script = (
+        "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
+        "import feedline as ds\n"
+        "data = ds.range(100).filter(lambda x: x % 2).shuffle(9).map(abs).batch(8)\n"
+        "print(ds.config.get_num_parallel_workers(), sum(batch.sum() for batch, in data))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=60).split() == [
+        b"1",
+        b"2500",
+    ]

@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 import pytest
-from engine_support import column_of, rows_of
+from engine_support import column_of, rows_of, wait_until
 
 import feedline as ds
 from feedline import errors
@@ -240,7 +240,8 @@ def test_buckets_pad_to_the_longest_row_or_to_their_boundary():
     assert column_of(data, "x") == [[[1, 0], [1, 2]], [[1]], [[1, 2, 3, 4], [1, 2, 3, 0]]]
 
     def bounded(*lengths):
-        return ragged(*lengths).bucket_batch_by_length("x", [3, 6], [1] * 3, None, None, True)
+        padding = {"x": ([None], 0)}
+        return ragged(*lengths).bucket_batch_by_length("x", [3, 6], [1] * 3, None, padding, True)
 
     assert column_of(bounded(1, 3), "x") == [[[1, 0]], [[1, 2, 3, 0, 0]]]
     with pytest.raises(errors.ShapeError, match="boundary"):
@@ -301,3 +302,62 @@ def test_a_sharded_dataset_cannot_be_split():
 def test_sparse_values_batch():
     data = ds.range(3).map(lambda n: ds.SparseTensor([[n]], [n + 1], [3])).batch(3)
     assert rows_of(data)[0]["value"].to_dense().tolist() == np.diag([1, 2, 3]).tolist()
+
+
+def test_concat_calls_a_function_once_for_each_row():
+    def edit(x):
+        x += 100
+        return x
+
+    data = ds.GeneratorDataset(lambda: iter([np.ones(1, int)]), ["x"]).map(edit)
+    assert column_of(data + data, "x") == [[101], [101]]
+
+
+def test_an_endless_repeat_outlasts_an_empty_pass_but_not_a_filter_that_drops_all():
+    ds.config.set_seed(0)
+    assert (
+        len(column_of(ds.range(1).filter(lambda x: ds.rng().random() < 0.3).repeat().take(20)))
+        == 20
+    )
+    with pytest.raises(RuntimeError, match="gave no rows"):
+        rows_of(ds.range(1).filter(lambda x: False).repeat())
+
+
+@pytest.mark.parametrize(
+    ("seed", "one_source", "in_step"), [(1, False, True), (None, True, True), (None, False, False)]
+)
+def test_when_zipped_shuffles_stay_in_step(seed, one_source, in_step):
+    ds.config.set_seed(seed)
+    first, second = (ds.NumpySlicesDataset(np.arange(40), ["a"]) for _ in range(2))
+    rows = rows_of(first.zip((first if one_source else second).rename("a", "b")))
+    assert all(row["a"] == row["b"] for row in rows) == in_step
+
+
+def test_the_rows_of_one_slow_batch_are_shared_among_the_workers():
+    together = threading.Barrier(4, timeout=20)
+    data = ds.range(4).map_and_batch(lambda x: together.wait(), 4, num_parallel_calls=4)
+    assert sorted(column_of(data)[0]) == [0, 1, 2, 3]
+
+
+def test_long_chains_of_steps():
+    data = ds.range(3)
+    for step in range(100):
+        data = data.map(lambda x: x + 1).rename(f"c{step - 1}" if step else "value", f"c{step}")
+    assert column_of(data, "c99") == [100, 101, 102]
+
+
+def test_lists_of_words_and_empty_lists_can_be_padded():
+    lines = ds.GeneratorDataset(["a bb", "", "ccc"], ["x"], shuffle=False)
+    words = lines.map(lambda line: str(line).split()).filter(lambda words: True)
+    assert column_of(words.padded_batch(3, pad_info={"x": None}), "x") == [
+        [["a", "bb"], ["", ""], ["ccc", ""]]
+    ]
+
+
+def test_prefetch_below_a_batch_counts_rows():
+    made = []
+    data = ds.range(10**6).map(lambda x: made.append(1) or np.zeros(1 << 12))
+    rows = iter(data.prefetch(1000).batch(1000))
+    next(rows)
+    wait_until(lambda: len(made) >= 2000)
+    assert rows._run.rows_ahead == 1

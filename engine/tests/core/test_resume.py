@@ -160,3 +160,11 @@ def test_damaged_state_is_refused(change, phrase):
     rows = iter(images())
     with pytest.raises(errors.StateError, match=phrase):
         rows.load_state_dict({**rows.state_dict(), **change})
+
+
+def test_state_is_refused_once_a_streams_file_has_grown(tmp_path):
+    (path := tmp_path / "lines.txt").write_text("a\nb\n")
+    state = iter(ds.TextFileDataset(path)).state_dict()
+    path.write_text("a\nb\nc\n")
+    with pytest.raises(errors.StateError):
+        iter(ds.TextFileDataset(path)).load_state_dict(state)

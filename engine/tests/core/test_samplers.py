@@ -165,3 +165,36 @@ def test_impossible_choices(sampler, phrase):
 def test_conflicting_arguments(selection, error):
     with pytest.raises(error):
         numbers(**selection)
+
+
+def test_a_child_with_a_length_runs_and_getters_leave_its_generator_alone():
+    class Shuffling(ds.Sampler):
+        def __init__(self):
+            self.numbers = np.random.default_rng(0)
+
+        def __len__(self):
+            return self.dataset_size
+
+        def __iter__(self):
+            return iter(self.numbers.permutation(self.dataset_size))
+
+    parent = ds.SequentialSampler(0, 4)
+    parent.add_child(Shuffling())
+    data = numbers(sampler=parent)
+    assert len(data) == 4
+    assert column_of(data) == np.random.default_rng(0).permutation(10)[:4].tolist()
+    with pytest.raises(RuntimeError, match="overlap"):
+        data.split([2, 2])
+
+
+def test_a_concat_of_shuffled_sources_can_be_sharded():
+    shards = []
+    for shard in range(2):
+        data = numbers() + numbers().map(lambda x: x + 10)
+        data.use_sampler(ds.SequentialSampler(19))
+        data.use_sampler(ds.DistributedSampler(2, shard, shuffle=False))
+        assert len(data) == 10
+        shards += column_of(data)
+    assert sorted(shards) == list(range(20))
+    with pytest.raises(RuntimeError, match="any order"):
+        numbers().filter(bool).add_sampler([0])

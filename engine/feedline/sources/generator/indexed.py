@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -95,7 +96,7 @@ class ItemReader(IndexedReader):
 
     def __init__(self, source: Any, columns: Columns, workers: int, in_processes: bool) -> None:
         self.source, self.columns = source, columns
-        self.turns = Turns(workers)
+        self.workers, self.turns = workers, Turns(workers)
         # Processes seed the global generators for each row, so they make one call for each.
         self.lookup = Lookup(source, columns, in_bulk=not in_processes)
         step = f"{NAME} of {name_of(source)}"
@@ -126,15 +127,21 @@ class _Items(Table):
     def describe(self, row: int) -> str:
         return f"item {row} of {name_of(self._reader.source)}"
 
+    def _look_up(self, request: Block, draws: Draws, run: Run) -> Block:
+        with self._reader.turns:
+            run.check_running()
+            return self._reader.lookup.run(request, draws)
+
     def read(self, numbers: Index, at: Pass, draws: Draws) -> Block:
         request, draws = Block([Dense(numbers)]), draws.named("source")
         reader = self._reader
         if reader.processes:
             block = reader.processes.run(reader.lookup, request, draws, at)
         else:
-            with reader.turns:
-                at.run.check_running()
-                block = reader.lookup.run(request, draws)
+            call = partial(self._look_up, request, draws, at.run)
+            alone = reader.workers == 1 < at.run.workers
+            block = at.run.lane(reader).submit(call).result() if alone else call()
+            at.run.check_running()
         if isinstance(block.failure, StepFailure):
             where = self.describe(int(numbers[len(block)]))
             return Block(block.columns, block.failure.explain(where))

@@ -1,5 +1,6 @@
 """What both kinds of Python source need: items as rows and blocks, and a limit on calls."""
 
+import os
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +20,13 @@ class Turns(threading.Semaphore):
 
     def __init__(self, count: int) -> None:
         super().__init__(count)
-        self._count = count
+        self._count, self._pid = count, os.getpid()
+
+    def __enter__(self) -> bool:  # type: ignore[override]
+        if self._pid != os.getpid():
+            # The threads that held turns at the fork do not exist in this process.
+            Turns.__init__(self, self._count)
+        return self.acquire()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Turns, (self._count,)

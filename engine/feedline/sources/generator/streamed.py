@@ -49,6 +49,9 @@ class IterableReader(StreamReader):
     def column_names(self, run: Run) -> tuple[str, ...]:
         return self._columns.names
 
+    def sizes(self) -> list[int]:
+        return []
+
     def arguments(self) -> Any:
         return [name_of(self._source), self._columns.names, self._columns.types]
 
