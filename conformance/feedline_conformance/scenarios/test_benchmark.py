@@ -12,7 +12,9 @@ from ..samples import SampleData
 from .support.cached import Caching
 from .support.cifar import BATCH_SIZE, training_batches
 
-BATCHES = 100
+#: A file of the real size, which is the only size that some readers take.
+CIFAR = 10_000
+BATCHES = CIFAR // BATCH_SIZE
 ROWS = BATCHES * BATCH_SIZE
 
 Measure = Callable[[Callable[[], int]], None]
@@ -38,19 +40,19 @@ def epochs_of(engine: Engine, pipeline: Pipeline) -> Callable[[], int]:
 
 @scenario("benchmark.iterate", "CIFAR-10, shuffled and normalized, from an iterator")
 def test_iterate(engine: Engine, sample_data: SampleData, measure: Measure) -> None:
-    measure(epochs_of(engine, training_batches(sample_data.cifar10(ROWS).source(shuffle=True))))
+    measure(epochs_of(engine, training_batches(sample_data.cifar10(CIFAR).source(shuffle=True))))
 
 
 @scenario("benchmark.device-queue", "CIFAR-10, produced into a device queue and consumed")
 def test_device_queue(engine: Engine, sample_data: SampleData, measure: Measure) -> None:
-    pipeline = training_batches(sample_data.cifar10(ROWS).source(shuffle=True)).then("device_que")
+    pipeline = training_batches(sample_data.cifar10(CIFAR).source(shuffle=True)).then("device_que")
     queue = engine.send(pipeline, epochs=-1)
     measure(lambda: queue.drain(BATCHES))
 
 
 @scenario("benchmark.warm-cache", "CIFAR-10, shuffled and normalized, from a warm cache")
 def test_warm_cache(engine: Engine, caching: Caching, measure: Measure) -> None:
-    source = caching.data.cifar10(ROWS).source(shuffle=True, cache=caching.cache())
+    source = caching.data.cifar10(CIFAR).source(shuffle=True, cache=caching.cache())
     measure(epochs_of(engine, training_batches(source)))
 
 
