@@ -20,12 +20,11 @@ def print_measurements(console: Console, measurements: Sequence[Measurement]) ->
             {"Batch": str(one.batch_size), "Depth": str(one.depth or "-"), **one.figures()}
             for one in members
         ]
-        shown = [heading for heading, text in rows[0].items() if text]
-        columns = (Column(h, justify="right", min_width=_WIDTHS.get(h, 6)) for h in shown)
+        columns = (Column(h, justify="right", min_width=_WIDTHS.get(h, 6)) for h in rows[0])
         table = make_table(*columns)
         table.show_edge = False
         for row in rows:
-            table.add_row(*(row[heading] for heading in shown))
+            table.add_row(*row.values())
         description = (f"  {SITUATIONS[situation].description}", "dim")
         console.print(Text.assemble(" ", (situation, "bold cyan"), description))
         console.print(table, "")

@@ -42,7 +42,7 @@ class Measurement(Struct, frozen=True):
             "p50": duration(self.p50_seconds),
             "p99": duration(self.p99_seconds),
             "First": duration(self.first_batch_seconds),
-            "End": "" if self.end_seconds is None else duration(self.end_seconds),
+            **({} if self.end_seconds is None else {"End": duration(self.end_seconds)}),
         }
 
 

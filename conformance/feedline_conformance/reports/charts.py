@@ -1,7 +1,7 @@
 """The page's bar charts, as data."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..benchmarks.measurement import Measurement
 from .matrix import Column
@@ -58,13 +58,16 @@ def _depth(measurement: Measurement) -> str:
 
 
 def rate_charts(columns: Sequence[Column]) -> list[Chart]:
-    """The short benchmarks of an ordinary run: a chart for each, a bar for each engine."""
+    """The short benchmarks of an ordinary run: a chart for each, or one for a lone engine."""
     bars: dict[str, list[Bar]] = {}
     for column in columns:
         for entry in column.entries.values():
             if rate := entry.rows_per_second:
                 bar = Bar(column, column.title, rate, f"{rate:,.0f}")
                 bars.setdefault(entry.rule, []).append(bar)
+    if bars and len(columns) == 1:
+        alone = [replace(bar, label=rule) for rule, (bar, *_) in bars.items()]
+        return [Chart.of(columns[0].title, alone)]
     return [Chart.of(rule, found) for rule, found in bars.items()]
 
 

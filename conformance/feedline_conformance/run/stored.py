@@ -1,5 +1,6 @@
 """The versioned JSON files that the commands write and read: reports and baselines."""
 
+import os
 import platform
 import secrets
 from pathlib import Path
@@ -18,7 +19,8 @@ class _Versioned(msgspec.Struct):
 
 
 def this_platform() -> str:
-    return f"{platform.platform(terse=True)}, Python {platform.python_version()}"
+    machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} CPUs"
+    return f"{machine}, Python {platform.python_version()}"
 
 
 def load(path: Path, kind: type[Stored], version: int) -> Stored:
