@@ -102,8 +102,10 @@ def _feedline_start_server(
 ) -> Callable[..., CacheServer]:
     from .fixtures.server import CacheServer
 
-    def start(owner: ExitStack, **options: Any) -> CacheServer:
-        server = CacheServer(tmp_path_factory.mktemp("server"), **options)
+    def start(
+        owner: ExitStack, kind: type[CacheServer] = CacheServer, **options: Any
+    ) -> CacheServer:
+        server = kind(tmp_path_factory.mktemp("server"), **options)
         owner.callback(server.stop)
         pytestconfig.stash[_SERVERS].append(server)
         owner.callback(pytestconfig.stash[_SERVERS].remove, server)

@@ -52,6 +52,12 @@ def test_a_flaky_scenario_may_pass_or_fail(run):
     assert "1 passed, 1 known failure" in done.stdout
 
 
+@pytest.mark.parametrize(("finding", "status"), [("exit status 7", 0), ("did not answer", 1)])
+def test_an_entry_with_findings_excuses_no_other_failure(run, finding, status):
+    done = run(listing(FAILS, extra=f"findings = ['unrelated', '{finding}']"), FAILS)
+    assert done.returncode == status, done.stdout
+
+
 def test_a_stale_entry_fails_even_a_partial_run(run):
     done = run(listing("map.no-longer-there"), PASSES)
     assert (done.returncode, done.stdout) == (1, "")

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -87,7 +88,7 @@ def test_the_shipped_list_applies_unless_it_is_turned_off():
     pytest.importorskip("torch")
     done = conform("--engine", "torch")
     assert done.returncode == 0, done.stdout
-    assert " 29 passed, 3 known failure" in done.stdout
+    assert int(re.search(r"(\d+) passed, 3 known failure", done.stdout)[1]) >= 30
     done = conform("--engine", "torch", "--known-failures", "none", "faults.core.stop-iteration")
     assert done.returncode == 1
     assert "the engine raised nothing" in done.stdout
@@ -103,7 +104,7 @@ def test_the_grain_example_judges_grain_in_under_60_lines():
     ]
     done = conform(*arguments, cwd=EXAMPLES)
     assert done.returncode == 0, done.stdout
-    assert " 26 passed, 6 known failure" in done.stdout
+    assert int(re.search(r"(\d+) passed, 6 known failure", done.stdout)[1]) >= 27
 
 
 @pytest.mark.mindspore

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from importlib.metadata import version
-from typing import Any, ClassVar, ClassVar
+from typing import Any, ClassVar
 
 import feedline as ds
 import feedline.text

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import psutil
 
+from ..fixtures.server import tether
+
 _SEGMENTS = Path("/proc/sysvipc/shm")
 _IPC_RMID = 0
 
@@ -34,6 +36,7 @@ class Daemon:
         opened = (Path(file.path) for file in self._process.open_files())
         self._log_folders = {path.parent for path in opened if path.suffix == f".{pid}"}
         self._started = self._process.create_time()
+        self._tether = tether(pid)
 
     @property
     def running(self) -> bool:
@@ -44,7 +47,8 @@ class Daemon:
         return sorted(path for path in named if path.stat().st_mtime >= self._started - 1)
 
     def kill(self) -> None:
-        with suppress(psutil.NoSuchProcess):
+        with self._tether, suppress(psutil.NoSuchProcess):
+            self._tether.kill()
             self._process.kill()
         # Not a child of this process, so there is nothing to wait on.
         end = time.monotonic() + 10

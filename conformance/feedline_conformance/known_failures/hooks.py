@@ -64,7 +64,8 @@ class KnownFailures:
         if entry is None or call.when != "call":
             return report
         reason = " ".join(entry.reason.split())
-        if call.excinfo is not None and call.excinfo.errisinstance(_VERDICTS):
+        error = call.excinfo.value if call.excinfo else None
+        if isinstance(error, _VERDICTS) and entry.explains(str(error)):
             report.outcome = "skipped"
             report.wasxfail = f"{reason} (flaky)" if entry.flaky else reason
         elif report.passed and not entry.flaky:

@@ -23,6 +23,11 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     reason: Annotated[str, msgspec.Meta(pattern=r"\S")]
     #: The result varies from run to run, so that a pass is no news.
     flaky: bool = False
+    #: If there are any, only a failure whose message holds one of these texts is the known one.
+    findings: tuple[str, ...] = ()
+
+    def explains(self, message: str) -> bool:
+        return not self.findings or any(finding in message for finding in self.findings)
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
 
 import pytest
 
@@ -81,17 +80,10 @@ def _start_server(
     _cache_command: tuple[str, ...],
     _feedline_start_server: Callable[..., CacheServer],
     engine_info: EngineInfo,
-    tmp_path_factory: pytest.TempPathFactory,
 ) -> Callable[..., CacheServer]:
     """Start one of the engine's servers, which ends with the `ExitStack` given."""
-
-    def start_detached(owner: ExitStack, **options: Any) -> CacheServer:
-        server = DetachedServer(tmp_path_factory.mktemp("server"), **options)
-        owner.callback(server.stop)
-        return server
-
-    start = start_detached if engine_info.cache_detaches else _feedline_start_server
-    return partial(start, command=_cache_command)
+    kind = DetachedServer if engine_info.cache_detaches else CacheServer
+    return partial(_feedline_start_server, kind=kind, command=_cache_command)
 
 
 @pytest.fixture(scope="session")
