@@ -4,11 +4,19 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass
 
 from feedline.blocks.block import Block
 from feedline.errors import StoppedError
 from feedline.execution.pace import Pace
 from feedline.execution.run import Run
+
+
+@dataclass(frozen=True)
+class Helping:
+    """Tells a profiler that a worker is doing part of another's task for `owner`."""
+
+    owner: object
 
 
 class _Pieces:
@@ -39,15 +47,22 @@ class _Pieces:
                     self._start = self._count
 
 
-def in_pieces(run: Run, count: int, pace: Pace, compute: Callable[[slice], Block]) -> list[Block]:
+def in_pieces(
+    run: Run, owner: object, count: int, pace: Pace, compute: Callable[[slice], Block]
+) -> list[Block]:
     """`compute` of consecutive slices of `count` rows, in order, up to the first that fails.
 
     The caller works too, and waits only for pieces that have begun, so this cannot deadlock.
     """
     pieces = _Pieces(count, pace, compute)
+
+    def help_out() -> None:
+        with run.span(Helping(owner)):
+            pieces.work()
+
     with suppress(StoppedError):
         for _ in range(min(run.workers, -(-count // pace.rows)) - 1):
-            run.submit(pieces.work)
+            run.submit(help_out)
     pieces.work()
     # A helper that is still queued must not keep the rows alive.
     claimed, pieces.claimed, pieces.compute = pieces.claimed, [], None

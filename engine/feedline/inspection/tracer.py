@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from time import perf_counter, thread_time
 
 from feedline.execution.processes.crew import Crew
+from feedline.execution.sharing import Helping
 from feedline.inspection.steps import Line
 
 COMPILING, STARTING = "loading and compiling kernels", "starting worker processes"
@@ -138,6 +139,9 @@ class Tracer:
         """What a traced run has as its `span`."""
         if isinstance(owner, Crew):
             return self.aside(STARTING)
+        if isinstance(owner, Helping):
+            helped = self.lines.get(owner.owner)
+            return self.span(helped) if helped else nullcontext()
         if (line := self.lines.get(owner)) is None:
             # A step of a dataset that `flat_map` made: its time is that of the `flat_map`.
             flat_maps = (each for each in self.lines.values() if each.name == "flat_map")

@@ -102,7 +102,7 @@ class Batching(Node):
 
         if len(picks) <= pace.rows:
             return compute(slice(None))
-        return merge(in_pieces(run, len(picks), pace, compute))
+        return merge(in_pieces(run, self, len(picks), pace, compute))
 
 
 class Batches(Rows):
