@@ -1,22 +1,15 @@
-"""Run the main job from an installed wheel, then from a git URL, both outside the checkout."""
+"""Outside the checkout, run the downstream example and the main job from a wheel, then from git."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
-import venv
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 # The scenarios that read the shipped goldens, and one that times the device queue.
 SHORT_RUN = ["map.basic", "tfrecord.golden", "determinism.cifar-golden", "benchmark.device-queue"]
-USER_TEST = """
-import feedline as ds
-
-def test_fixtures_need_no_conftest(cache_session, sample_data, golden):
-    golden.check(ds.Cifar10Dataset(sample_data.cifar10().path, shuffle=False,
-                                   cache=cache_session.cache()))
-"""
 
 
 def run(*command: object, cwd: Path) -> None:
@@ -29,20 +22,23 @@ def run(*command: object, cwd: Path) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
-        work, programs = root / "work", root / "venv" / "bin"
+        work, downstream = root / "work", root / "downstream"
         work.mkdir()
-        venv.create(root / "venv", with_pip=True)
-        # Compiling every file of the dependencies would take longer than the checks.
-        install = [programs / "pip", "install", "-q", "--disable-pip-version-check", "--no-compile"]
+        shutil.copytree(
+            CHECKOUT / "examples" / "downstream", downstream, ignore=shutil.ignore_patterns(".*")
+        )
+        # The example's tox environment holds the wheel alone, so the later checks share it.
+        programs = downstream / ".tox" / "tests" / "bin"
+        install = [programs / "pip", "install", "-q", "--disable-pip-version-check"]
 
         run(sys.executable, "-m", "build", "--wheel", "--outdir", root, CHECKOUT, cwd=work)
-        run(*install, *root.glob("*.whl"), cwd=work)
+        (wheel,) = root.glob("*.whl")
+        # Compiling every file of the dependencies would take longer than the checks.
+        os.environ.update(FEEDLINE=str(wheel), PIP_COMPILE="false")
+        run(sys.executable, "-m", "tox", cwd=downstream)
         run(programs / "feedline-conform", "-v", cwd=work)
         if left := os.listdir(work):
             sys.exit(f"feedline-conform left {left} in its working folder")
-        (work / "test_user.py").write_text(USER_TEST)
-        run(programs / "pytest", "-q", "--golden-update", cwd=work)
-        run(programs / "pytest", "-q", cwd=work)
 
         run(*install, "--force-reinstall", "--no-deps", f"git+{CHECKOUT.as_uri()}", cwd=work)
         run(programs / "feedline-conform", "-v", *SHORT_RUN, cwd=work)

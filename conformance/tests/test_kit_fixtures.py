@@ -1,3 +1,7 @@
+import json
+import os
+import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -8,7 +12,9 @@ import pytest
 from kit_commands import run_pytest
 
 import feedline as ds
+from feedline_conformance.driver.daemon import is_running
 from feedline_conformance.fixtures.leaks import LeakCheck
+from feedline_conformance.scenarios.support.checks import wait_until
 
 
 def test_the_plugin_imports_nothing_heavy(tmp_path):
@@ -69,3 +75,56 @@ def test_leaks_are_named_until_they_end(tmp_path):
     for name in ("thread 'straggler'", f"process {child.pid}", "forgotten"):
         assert name in str(caught.value)
     leaks.check()
+
+
+def test_fixtures_attach_to_a_running_server_and_leave_it_as_it_was(make_cache_server, tmp_path):
+    server = make_cache_server()
+    own = server.create_session()
+    (tmp_path / "test_attached.py").write_text(
+        "import feedline as ds\n"
+        "def test_attached(cache_server, cache_session):\n"
+        f"    assert cache_server.pid == {server.pid}\n"
+        "    cache_server.create_session()\n"
+        "    cache = cache_session.cache()\n"
+        "    list(ds.range(3).map(ds.transforms.TypeCast('int32'), cache=cache))\n"
+        "    assert cache.get_stat().num_mem_cached == 3\n"
+    )
+    done = run_pytest(tmp_path, f"--feedline-cache-port={server.port}")
+    assert done.returncode == 0, done.stdout
+    sessions = json.loads(server.admin("--server_info", "--json"))["sessions"]
+    assert len(sessions) == 1
+    assert str(own.id) in str(sessions)
+
+
+WAITING_TEST = """
+import os, threading
+
+def test_waits(cache_server, worker_id):
+    with open(f"{worker_id}.tmp", "w") as file:
+        print(cache_server.pid, os.environ["FEEDLINE_RUNTIME_DIR"], file=file)
+    os.rename(file.name, f"{worker_id}.server")
+    threading.Event().wait(60)
+"""
+
+
+@pytest.mark.parametrize(
+    ("number", "options", "count"),
+    [(signal.SIGINT, ["-n", "2", "--dist=each"], 2), (signal.SIGKILL, [], 1)],
+    ids=["ctrl-c under xdist", "killed"],
+)
+def test_servers_are_private_and_end_with_the_run(tmp_path, number, options, count):
+    (tmp_path / "test_waits.py").write_text(WAITING_TEST)
+    command = [sys.executable, "-m", "pytest", *options]
+    with subprocess.Popen(command, cwd=tmp_path, start_new_session=True) as run:
+        try:
+            wait_until(lambda: len(list(tmp_path.glob("*.server"))) == count, "servers run", 60)
+            found = dict(path.read_text().split() for path in tmp_path.glob("*.server"))
+            servers = [psutil.Process(int(pid)) for pid in found]
+        finally:
+            os.killpg(run.pid, number)
+    wait_until(lambda: not any(map(is_running, servers)), "the servers end", 30)
+    assert len(set(found.values())) == count
+    for folder in found.values():
+        if number == signal.SIGKILL:
+            shutil.rmtree(folder)
+        assert not os.path.exists(folder)

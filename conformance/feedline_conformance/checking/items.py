@@ -4,9 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from ..goldens.digest import DigestRow, cell_of, digest_row, first_difference
+from ..goldens.digest import DigestRow, as_array, cell_of, digest_row, first_difference
 from .settings import Settings, Violation
 
 _SHOWN = 8
@@ -106,7 +104,7 @@ def _pick(item: Any, column: str | int, names: Sequence[str]) -> Any:
 
 
 def _rows(column: Any) -> list[Any] | None:
-    has_rows = isinstance(column, list | tuple) or getattr(column, "ndim", 0)
+    has_rows = isinstance(column, list | tuple) or getattr(column, "ndim", 0) > 0
     return list(column) if has_rows else None
 
 
@@ -117,7 +115,7 @@ def _value(value: Any) -> Value:
         return Value(value, repr(value)[:60])
     if isinstance(value, float):
         return Value(value.hex(), f"{value:.6g}")  # as text, NaN equals itself
-    if isinstance(value, np.ndarray) and value.size <= 4:
-        return Value(cell_of("", value), str(value.tolist()))
+    if hasattr(value, "ndim") and (array := as_array(value)).size <= 4:
+        return Value(cell_of("", array), str(array.tolist()))
     cells = tuple(digest_row([value]).values())
     return Value(cells, f"MD5 {cells[0].md5[:8]}" if cells else "nothing")

@@ -3,6 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import groupby, islice
 from typing import Any
 
 from ..fixtures.leaks import LeakCheck
@@ -176,8 +177,10 @@ def leaks(trial: Trial) -> str:
     # A leak grows with every loader. What a library starts once does not.
     left = before.wait(min(_SETTLING_SECONDS, trial.settings.deadline), allowed=_BREAKS - 1)
     if left:
+        kinds = groupby(left, key=lambda text: text.split()[0])
+        examples = [text for _, texts in kinds for text in islice(texts, _BREAKS)]
         raise Violation(
             f"{trial.call(**trial.parallel)} was dropped after one item, {_BREAKS} times, and "
-            "left:\n" + "\n".join(left[:6])
+            f"left {len(left)} things, such as:\n" + "\n".join(examples)
         )
     return f"no thread, process or open file piles up in {_BREAKS} breaks"

@@ -2,6 +2,7 @@
 
 import inspect
 import traceback
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -34,8 +35,8 @@ class Reading:
         batches = getattr(self.loader, "batch_sampler", None)
         samplers = [getattr(owner, "sampler", None) for owner in (self.loader, batches)]
         for owner in (self.loader, batches, *samplers):
-            if hasattr(owner, "set_epoch"):
-                owner.set_epoch(epoch)
+            if set_epoch := getattr(owner, "set_epoch", None):
+                set_epoch(epoch)
                 return
 
     def begin(self, epoch: int) -> None:
@@ -107,6 +108,8 @@ class Trial:
         self._make, self._stderr = make, stderr
         self._runs: dict[str, Run | str] = {}
         self._unrepeatable: dict[str, str | None] = {}
+        # The rules choose the worker counts, however few CPUs there are.
+        warnings.filterwarnings("ignore", "This DataLoader will create")
         signature = inspect.signature(make)
         self.keywords = [name for name in BASE if name in signature.parameters]
         try:
