@@ -35,6 +35,7 @@ def run_chaos(seed, faults):
         stack.callback(setattr, ds.config.settings, "seed", ds.config.settings.seed)
         ds.config.set_seed(0)
         chaos = Chaos(seed, stack.enter_context(private_address()), stack)
+        chaos.warm_up()
         began = time.monotonic()
         plan = list(itertools.islice(itertools.cycle(FAULTS), faults))
         chaos.random.shuffle(plan)
@@ -75,6 +76,7 @@ class Chaos:
         self.fresh_server_fds = self.server.process.num_fds()
         self.session = self.server.call("create_session")
         self.recent = collections.deque(maxlen=3)
+        self.target = None
 
     def wait(self, condition, what, seconds=LONGEST_WAIT):
         deadline = time.monotonic() + seconds
@@ -119,6 +121,16 @@ class Chaos:
         limit = {"file_size_limit": (SIZE_MIB << 20) * limited}
         client.send({"pipeline": pipeline, "reading": reading} | holds | limit)
         return job
+
+    def read_undisturbed(self, kind, limited):
+        job = self.start(self.clients[0], Pipeline(kind, 0, self.session, limited, limited), None)
+        self.wait(lambda: job.over, "an epoch with no fault", _START_SECONDS)
+        self.jobs = {}
+
+    def warm_up(self):
+        """In a fresh checkout, eight clients would otherwise compile the same kernels at once."""
+        for kind, limited in itertools.product(FILES, (False, True)):
+            self.read_undisturbed(kind, limited)
 
     def new_pipeline(self, fault, edition):
         limits = [(False, False), (False, False), (True, True), (True, False)]
@@ -206,9 +218,7 @@ class Chaos:
             self.server.call("destroy_session", session=session)
         self.check_server_is_bare()
         self.session = self.server.call("create_session")
-        self.start(self.clients[0], Pipeline("stream", 0, self.session, True, True), None)
-        self.wait(lambda: self.jobs[self.clients[0]].over, "a last epoch")
-        self.jobs = {}
+        self.read_undisturbed("stream", limited=True)
         self.server.kill()
         while self.clients:
             self.clients.pop().kill()
