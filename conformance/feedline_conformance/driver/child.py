@@ -9,6 +9,7 @@ import signal
 import socket
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -131,6 +132,8 @@ def serve(descriptor: int, engine: str, folder: str) -> Requests | None:
                 send(stream, getattr(requests, name)(*arguments))
             except Exception as error:
                 send(stream, Raised.of(error, requests.rows_so_far))
+                # A reader caught in the traceback's cycles would end during a later scenario.
+                traceback.clear_frames(error.__traceback__)
         return requests
 
 
