@@ -5,6 +5,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,9 @@ def main() -> None:
         data = cifar_batches(Path(folder))
         stalls = [stall_percent(sent(data, EPOCHS)) for _ in rounds]
         report("Stall of a 5 ms consumer on CIFAR-10, %", stalls, 1)
+        loader = data.to_torch()
+        stalls = [stall_percent(chain(*[loader] * EPOCHS)) for _ in rounds]
+        report("The same through to_torch(), %", stalls, 1)
 
 
 if __name__ == "__main__":

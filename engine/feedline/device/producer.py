@@ -95,7 +95,8 @@ class Producer:
     """One `send()`: a thread that moves parcels into a channel, and how far they were consumed."""
 
     def __init__(self, parcels: Parcels, depth: int, mark_epochs: bool) -> None:
-        self.channel: Channel[Item] = Channel(depth)
+        # Waking this thread costs the consumer more than all the rest of a hand-off.
+        self.channel: Channel[Item] = Channel(depth, refill=depth // 4)
         self.meter = Meter(depth)
         self.receive = parcels.link.receive
         self.consumed = Position(parcels.epoch, parcels.row, ends_epoch=False)

@@ -13,8 +13,9 @@ T = TypeVar("T")
 
 
 class Channel(Generic[T]):
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
+    def __init__(self, capacity: int, refill: int = 0) -> None:
+        """A feeder that found it full sleeps until `refill` places are free, or at least one."""
+        self.capacity, self._refill = capacity, refill
         self._items: deque[T] = deque()
         self._changed = threading.Condition()
         self._finished = False
@@ -68,7 +69,8 @@ class Channel(Generic[T]):
         with self._changed:
             if (item := self._items[0] if self._items else self.peek(timeout)) is not None:
                 self._items.popleft()
-                self._changed.notify_all()
+                if not self._refill or self.capacity - len(self._items) >= self._refill:
+                    self._changed.notify_all()
             return item
 
     def close(self) -> list[T]:

@@ -135,6 +135,14 @@ def test_a_timeout_names_its_cause_and_loses_nothing():
         queue.get(timeout=-1)
 
 
+def test_a_full_queue_is_refilled_once_a_quarter_of_it_is_free():
+    transfer, queue = attached(ds.range(100), depth=16)
+    transfer.send(1)
+    for start in (0, 4):
+        wait_until(lambda: queue.qsize() == 16)
+        assert take(queue, 4) == list(range(start, start + 4))
+
+
 def test_statistics_of_a_slow_consumer():
     transfer, queue = attached(ds.range(100), depth=4)
     assert (queue.depth, queue.stats().batches) == (4, 0)
