@@ -132,6 +132,21 @@ def test_wrong_shards(parts, proof):
     assert proof in proof_of("shards", make, row_id=0, shards=[2])
 
 
+@pytest.mark.parametrize("mode", [{"mode": "wrap"}, {"mode": "edge"}, {"constant_values": -1}])
+def test_a_padded_last_batch(mode):
+    def make(workers, shard_id, num_shards):
+        ids = np.arange(17)[shard_id::num_shards]
+        return list(np.pad(ids, (0, -len(ids) % 5), **mode).reshape(-1, 5))
+
+    assert_clean(make, ["epochs", "workers", "shards"], row_id=0, batched=True)
+
+
+@pytest.mark.parametrize("batches", [[[0, 1], [0, 1]], [[0, 1], [1, 2]], [[0, 0], [1, 2]]])
+def test_repeats_that_are_no_padding(batches):
+    proof = proof_of("epochs", lambda: list(np.array(batches)), row_id=0, batched=True)
+    assert "rows are repeated" in proof
+
+
 def test_a_remainder_lost_by_workers():
     proof = proof_of("workers", lambda workers: range(10 // workers * workers), row_id=0)
     assert "make(workers=3), epoch 0: rows are lost, against one worker: ids 9" in proof

@@ -21,7 +21,7 @@ def epochs(trial: Trial) -> str:
     for number, epoch in enumerate(base.epochs):
         where = f"{base.call}, epoch {number}"
         if not trial.settings.replacement:
-            _require_once(epoch, where)
+            _require_once(epoch, base.workers, where)
             if _samples_rows(trial):
                 raise Undecided("each epoch draws other rows; pass --replacement if that is meant")
             _require_same_rows(trial, first, epoch.ids, _slack(trial, base), where, "epoch 0")
@@ -39,7 +39,7 @@ def workers(trial: Trial) -> str:
         for number, epoch in enumerate(run.epochs):
             where = f"{run.call}, epoch {number}"
             if not trial.settings.replacement:
-                _require_once(epoch, where, usual=Counter(expected))
+                _require_once(epoch, run.workers, where, usual=Counter(expected))
             if not sampled:
                 _require_same_rows(trial, expected, epoch.ids, slack, where, "one worker")
             elif abs(len(epoch.ids) - len(expected)) > slack + count - 1:
@@ -69,7 +69,8 @@ def shards(trial: Trial) -> str:
                 if replayed(ids[0], ids[1]):
                     raise Violation(f"{where}: shards 0 and 1 both yield ids {listed(ids[0])}")
                 continue
-            _require_only_padding(trial, expected, ids, where)
+            if not _pad_themselves(parts, runs[0].workers, expected):
+                _require_only_padding(trial, expected, ids, where)
             known = set(expected)
             # Unknown ids within the padding's bounds are marked padding.
             found = [row for part in ids for row in part if row in known]
@@ -114,7 +115,35 @@ def _samples_rows(trial: Trial) -> bool:
     return len(first) == len(last) and len(set(first) - set(last)) > _slack(trial, base)
 
 
-def _require_once(epoch: Epoch, where: str, usual: Counter[Value] | None = None) -> None:
+def _fills_last_batches(epoch: Epoch, workers: int) -> bool:
+    """Whether rows recur only at the end of a worker's last batch, to fill it."""
+    seen: set[Value] = set()
+    padded = []
+    for number, item in enumerate(epoch.items):
+        ids = item.ids or ()
+        new = tuple(row for row in dict.fromkeys(ids) if row not in seen)
+        if len(ids) != len(epoch.items[0].ids or ()) or not new or ids[: len(new)] != new:
+            return False
+        padded += [number] if len(new) < len(ids) else []
+        seen.update(new)
+    return all(number >= len(epoch.items) - workers for number in padded)
+
+
+def _pad_themselves(parts: Sequence[Epoch], workers: int, expected: list[Value]) -> bool:
+    """Whether shards only fill their own last batches, and share no id but the filler."""
+    if not all(_fills_last_batches(part, workers) for part in parts):
+        return False
+    counts = [Counter(part.ids) for part in parts]
+    fillers = {row for each in (*counts, Counter(expected)) for row, n in each.items() if n > 1}
+    holders = Counter(row for each in counts for row in each if row not in fillers)
+    return holders.keys() <= set(expected) and max(holders.values(), default=0) == 1
+
+
+def _require_once(
+    epoch: Epoch, workers: int, where: str, usual: Counter[Value] | None = None
+) -> None:
+    if _fills_last_batches(epoch, workers):
+        return
     counts = Counter(epoch.ids)
     if extra := [row for row, n in counts.items() if n > max(usual[row] if usual else 1, 1)]:
         places = [n for n, item in enumerate(epoch.items) for i in item.ids or () if i == extra[0]]
@@ -154,8 +183,10 @@ def _require_only_padding(
             holders.get(row, []).append(shard)
     if len(lengths := {len(part) for part in parts}) == 1:
         (length,), batch = lengths, _batch_size(trial)
-        share = -(-len(expected) // len(parts))
-        padded = {share, -(-share // batch) * batch}
+        # One of the unsharded run's ids may itself mark padding.
+        rows = {len(expected), len(usual), len(usual) - (len(usual) < len(expected))}
+        shares = {-(-count // len(parts)) for count in rows}
+        padded = shares | {-(-share // batch) * batch for share in shares}
         repeats = counts.total() - len(counts)
         if repeats < len(parts) if trial.settings.drop_last else length in padded:
             return
