@@ -5,12 +5,16 @@ import importlib.util
 import os
 import sys
 import sysconfig
+import time
 from pathlib import PurePath
 
 import xxhash
 
+from feedline.caching.stamps import edited_since
+
 # Rows can depend on these without any user code naming them.
 _BUILT_IN = ("sys", "feedline", "PIL", "cv2", "numpy", "pyarrow", "simplejpeg")
+_LOADED_AT = time.time_ns()
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
 _PREFIXES = (sysconfig.get_path("stdlib") + os.sep, _OWN_FOLDER + os.sep, "<frozen ")
 
@@ -46,6 +50,13 @@ def library(module: str, name: str = "") -> list[str]:
 
 def stamp_built_ins() -> str:
     return " ".join(map(_stamp_module, _BUILT_IN))
+
+
+def edited_modules() -> list[str]:
+    """The files of the user's loaded modules that a new process would find changed."""
+    paths = (_module_file(name) for name in list(sys.modules) if not name.startswith("__"))
+    own = {path for path in paths if isinstance(path, str) and not is_library_file(path)}
+    return sorted(path for path in own if edited_since(path, _LOADED_AT))
 
 
 def _module_file(name: str) -> str | None:

@@ -11,7 +11,7 @@ from feedline.blocks.block import Block
 from feedline.caching.cache import DatasetCache, logger
 from feedline.caching.errors import NotCacheableError
 from feedline.caching.fingerprint import fingerprint
-from feedline.caching.libraries import stamp_built_ins
+from feedline.caching.libraries import edited_modules, stamp_built_ins
 from feedline.caching.repeatable import require_repeatable
 from feedline.caching.stamps import stamp_files
 from feedline.execution.run import Run
@@ -97,7 +97,9 @@ class Recipe:
         steps = [[step.name, step.arguments(run)] for step in self.steps]
         nodes = [self.source, *self.steps]
         named = [path for node in nodes for path in node.input_files]
-        stamp = stamp_files(inputs, named, unchanged_since=run.began)
+        # Worker processes import the user's modules as they are now, not as they were here.
+        imported = edited_modules if any(map(_uses_processes, nodes)) else list
+        stamp = stamp_files([*inputs, *imported()], named, unchanged_since=run.began)
         code = _code_version(nodes)
         version = {
             "the input files": stamp,
@@ -111,7 +113,7 @@ class Recipe:
             """Some rows may belong to the new version, and the change may yet be undone."""
             if table.stored_rows == stored:
                 return
-            if stamp_files(inputs, named) != stamp:
+            if stamp_files([*inputs, *imported()], named) != stamp:
                 table.spoil()
             elif settled:
                 now = _code_version(nodes, lenient=True)
@@ -141,6 +143,11 @@ class Recipe:
 
         if self.source.calls_python:
             require_repeatable(self.source.name, values, "put it in a map that follows")
+
+
+def _uses_processes(node: Node) -> bool:
+    """A Python source needs no such care: its `cache_key` stands in for its code."""
+    return isinstance(node, Map) and node.processes is not None and node.cache_key is None
 
 
 def _code_version(nodes: Sequence[Node], lenient: bool = False) -> dict[str, str]:

@@ -312,3 +312,20 @@ def test_a_mapped_array_is_known_by_its_file_and_window(tmp_path):
     assert first == digest(0) != digest(1)
     np.save(path, np.arange(8) + 1)
     assert digest(0) != first
+
+
+def test_rows_from_workers_that_imported_an_edited_module_do_not_outlive_the_edit(
+    tmp_path, session_id
+):
+    code = """
+        import pathlib, sys, feedline as ds, steps
+        pathlib.Path("steps.py").write_text(sys.argv[2])
+        step, cache = ds.transforms.not_random(steps.shift), ds.DatasetCache(int(sys.argv[1]))
+        data = ds.range(2).map(step, cache=cache, python_multiprocessing=True)
+        print([int(x) for x, in data])
+    """
+    source = "def shift(x): return x + 1"
+    for edited, expected in ((source + "0", "[10, 11]\n"), (source, "[1, 2]\n")):
+        (tmp_path / "steps.py").write_text(source)
+        with script(code, session_id, edited, cwd=tmp_path) as process:
+            assert process.stdout.read() == expected
