@@ -203,6 +203,8 @@ def test_hundreds_of_early_breaks_leave_nothing():
                 break
         assert engine_threads() <= before
         del data, _
+        # A stop that interrupts a stage can leave its traceback in a reference cycle.
+        gc.collect()
         assert tracemalloc.get_traced_memory()[0] < 8 << 20
     finally:
         tracemalloc.stop()
