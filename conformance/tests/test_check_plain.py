@@ -45,6 +45,12 @@ def test_a_tiny_dataset_leaves_randomness_undecided(rows):
     assert {found[rule].outcome for rule in RANDOM} == {"undecided"}
 
 
+def test_an_augmented_image_is_no_evidence_of_fresh_draws():
+    found = assert_clean(sound(draw=lambda rng: rng.random((8, 8))), ["workers"], **COLUMNS)
+    assert {found[rule].outcome for rule in RANDOM} == {"undecided"}
+    assert "the draw itself" in found["random-ranks"].detail
+
+
 def test_rules_without_evidence_say_what_to_add():
     undecided = with_outcome("undecided", assert_clean(sound(), ["seed", "leaks"]))
     assert undecided.keys() == {"epochs", "workers", "shards", *RANDOM}

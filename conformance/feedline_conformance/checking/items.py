@@ -4,10 +4,11 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..goldens.digest import DigestRow, as_array, cell_of, digest_row, first_difference
+from ..goldens.digest import DigestRow, as_array, cell_of, digest_row, first_difference, leaves
 from .settings import Settings, Violation
 
 _SHOWN = 8
+_LARGEST_DRAW = 32
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Value:
 
     key: Hashable
     text: str = field(compare=False)
+    #: Too large to be a bare draw, so it probably holds the row's own content as well.
+    large: bool = field(default=False, compare=False)
 
     def __str__(self) -> str:
         return self.text
@@ -118,4 +121,5 @@ def _value(value: Any) -> Value:
     if hasattr(value, "ndim") and (array := as_array(value)).size <= 4:
         return Value(cell_of("", array), str(array.tolist()))
     cells = tuple(digest_row([value]).values())
-    return Value(cells, f"MD5 {cells[0].md5[:8]}" if cells else "nothing")
+    large = sum(as_array(leaf).size for _, leaf in leaves([value])) > _LARGEST_DRAW
+    return Value(cells, f"MD5 {cells[0].md5[:8]}" if cells else "nothing", large)

@@ -82,6 +82,11 @@ def _with_draws(trial: Trial) -> Run:
 
 def _require_evidence(trial: Trial, draws: Stream) -> None:
     """A rule passes only if a copy of these draws would have been recognised."""
+    if any(draw.large for draw in draws):
+        raise Undecided(
+            f"column {trial.settings.random!r} holds whole arrays, where equal draws on different "
+            "rows cannot be seen; name a column with the draw itself, such as a crop offset"
+        )
     if not replayed(draws, draws):
         raise Undecided(
             f"{len(draws)} draws of {len(set(draws))} values in column {trial.settings.random!r} "
