@@ -171,7 +171,11 @@ def test_a_baseline_with_nothing_to_compare_is_no_pass(tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["balance"], "no situation is called 'balance'"), (["--baseline", "absent"], "No such file")],
+    [
+        (["balance"], "no situation is called 'balance'"),
+        (["--baseline", "absent"], "No such file"),
+        (["--save", "."], "is a folder"),
+    ],
 )
 def test_a_mistake_is_refused_before_any_measuring(capsys, arguments, message):
     assert main(["bench", *arguments]) == 1

@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--baseline", type=Path, metavar="FILE", help="compare with a baseline")
     parser.add_argument(
         "--threshold",
-        type=_percentage,
+        type=percentage,
         default=0.25,
         metavar="PERCENT",
         help="how much longer than the baseline is a regression (default: 25)",
@@ -47,7 +47,7 @@ def _rounds(text: str) -> int:
     return int(text)
 
 
-def _percentage(text: str) -> float:
+def percentage(text: str) -> float:
     if not 1 <= (percent := float(text.removesuffix("%"))) <= 10_000:
         raise argparse.ArgumentTypeError("must be a percentage from 1 to 10000, such as 25")
     return percent / 100
@@ -58,6 +58,8 @@ def execute(arguments: argparse.Namespace) -> int:
         raise CommandError(f"no situation is called {unknown[0]!r}; use {', '.join(SITUATIONS)}")
     saved = arguments.baseline and stored.load(arguments.baseline, Baseline, baseline.VERSION)
     if arguments.save:
+        if arguments.save.is_dir():
+            raise CommandError(f"{arguments.save} is a folder; --save takes the name of a file")
         stored.prepare_folder(arguments.save.parent)
     console, started = make_console(), time.monotonic()
 

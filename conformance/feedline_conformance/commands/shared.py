@@ -62,14 +62,14 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--deadline",
-        type=_deadline,
+        type=deadline,
         default=60.0,
         metavar="SECONDS",
         help="how long to wait for one call to the engine (default: 60)",
     )
 
 
-def _deadline(text: str) -> float:
+def deadline(text: str) -> float:
     if not 0 < (seconds := float(text)) <= 86400:
         raise argparse.ArgumentTypeError("must be above 0 seconds and at most a day")
     return seconds

@@ -7,13 +7,11 @@ from typing import Any
 from ..protocol.pipeline import Cache, Function, Pipeline, Step, Transform
 from .base import NO_ERROR, WRONG_VALUES, EndsOnError, Mutant, with_options
 
-_RAN_AGAIN = "ran again|missed the cache"
-
 
 class StoresNothing(Mutant):
     """The cache counts the rows that pass through it, and keeps none."""
 
-    suspects, symptom = "map.basic.on-map", _RAN_AGAIN
+    suspects, symptom = "map.epochs.stopped", "ran again"
     _longest = 0
 
     def rewrite_step(self, step: Step) -> Step:
@@ -105,7 +103,7 @@ class FreezesAugmentation(Mutant):
 class WarmRowsComeReversed(Mutant):
     """Once the cache is full, an epoch comes in the store's order."""
 
-    suspects, symptom = "nomap.epochs", WRONG_VALUES
+    suspects, symptom = "map.epochs", WRONG_VALUES
 
     def epoch(self, rows: Iterator[Any], number: int) -> Iterable[Any]:
         return reversed(list(rows)) if number and self.option("cache") else rows
