@@ -9,6 +9,8 @@ from feedline.caching.fingerprint import fingerprint
 from feedline.caching.libraries import stamp_built_ins
 from feedline.caching.stamps import stamp_files
 
+INPUT_FILES = "the input files"
+
 
 def _layers(dataset: Any, name: str) -> Iterator[tuple[str, Any]]:
     """A dataset and those inside it, as in a Subset or a ConcatDataset, each with a name."""
@@ -85,10 +87,13 @@ class DatasetVersion:
         named = (path for _, layer in _layers(dataset, "") for path in _paths_named(layer))
         return list(dict.fromkeys(os.path.abspath(os.fsdecode(path)) for path in named))
 
+    def stamp(self, dataset: Any) -> str:
+        return stamp_files((), self.paths(dataset))
+
     def take(self, dataset: Any) -> dict[str, str]:
         self.swapped(dataset)
         version = {
-            "the input files": stamp_files((), self.paths(dataset)),
+            INPUT_FILES: self.stamp(dataset),
             "the installed libraries": stamp_built_ins(),
             "the number of items": str(len(dataset)),
         }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from typing import Any
@@ -12,7 +13,8 @@ import numpy as np
 from feedline import arguments
 from feedline.blocks.column import Index
 from feedline.caching.cache import DatasetCache
-from feedline.caching.dataset_version import DatasetVersion
+from feedline.caching.dataset_version import INPUT_FILES, DatasetVersion
+from feedline.caching.errors import NotCacheableError
 from feedline.caching.items import decode_item, encode_items, item_bytes
 from feedline.caching.passes import Passes
 from feedline.caching.repeatable import SAMPLE_ROWS, require_repeatable
@@ -20,6 +22,9 @@ from feedline.caching.stamps import input_paths
 from feedline.execution.state import digest
 from feedline_cache import CacheGoneError, ServerUnreachableError
 from feedline_cache.client import CacheStat, Table
+
+# Connecting again takes the version, which is too slow to do for each batch while a server is down.
+_RETRY_AFTER_ATTEMPTS = 20
 
 
 def cached(
@@ -65,10 +70,11 @@ class CachedDataset:
         self._passes = Passes()
         self._table: Table | None = None
         self._has_written = False
+        self._uncached_until = 0.0
         with cache.unless_lost():
             self._refresh()
 
-    def _refresh(self) -> Table:
+    def _refresh(self, retries: int = 5) -> Table:
         """Take the version afresh, and turn to its table."""
         old, self._table = self._table, None
         with self._passes.checking():
@@ -79,7 +85,13 @@ class CachedDataset:
         self._has_written = False
         table = self.cache.open(self._identity, version, self._count)
         if table is not old and not table.stored_rows and self._count:
-            self._require_repeatable()
+            try:
+                self._require_repeatable()
+            except NotCacheableError:
+                # An edit, and not a random draw, may have made the items differ.
+                if not retries or self._version.stamp(self.dataset) == version[INPUT_FILES]:
+                    raise
+                return self._refresh(retries - 1)
         self._passes.restart(self._count, table.passes)
         self._table = table
         return table
@@ -153,13 +165,16 @@ class CachedDataset:
             self._version.accept_own_changes(self.dataset)
 
     def _items(self, rows: list[int]) -> list[Any]:
+        if (began := time.monotonic()) < self._uncached_until:
+            return self._compute(np.array(rows))
         try:
             table = self._table_for(rows)
             encoded = table.read_bytes(rows) or self._filled(table, np.array(rows, np.int64))
         except (ServerUnreachableError, CacheGoneError):
-            self._table = None  # the next call connects again
+            self._table = None  # a later call connects again
             with self.cache.unless_lost():
                 raise
+            self._uncached_until = began + _RETRY_AFTER_ATTEMPTS * (time.monotonic() - began)
             return self._compute(np.array(rows))
         return list(map(decode_item, encoded))
 

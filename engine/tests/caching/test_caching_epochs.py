@@ -117,6 +117,17 @@ def test_a_transform_swapped_for_a_random_one_is_refused(shifted, cache):
             data[1]
 
 
+def test_an_edit_while_the_first_items_are_compared_is_not_taken_for_a_draw(shifted, cache):
+    class Interrupted(Shifted):
+        def __getitem__(self, index):
+            item = super().__getitem__(index)
+            if item == 3:
+                self.offset_file.write_text("5")
+            return item
+
+    assert epoch(ds.cached(Interrupted(shifted.offset_file), cache)) == list(range(5, 13))
+
+
 def test_a_dataset_may_grow(cache):
     data = ds.cached(items := [1, 2], cache)
     assert list(data) == [1, 2]
@@ -140,6 +151,15 @@ def test_it_goes_on_once_a_lost_server_is_back(shifted):
         with pytest.raises(RuntimeError, match="unreachable"):
             data[1]
         assert epoch(data) == list(range(8))
+
+
+def test_with_fallback_a_lost_session_is_not_looked_for_at_every_item(server, session_id):
+    data, checks = ds.cached(list(range(5000)), ds.DatasetCache(session_id, fallback=True)), []
+    take = data._version.take
+    data._version.take = lambda dataset: checks.append(1) or take(dataset)
+    server.call("destroy_session", session=session_id)
+    assert epoch(data, range(5000)) == list(range(5000))
+    assert len(checks) < 500
 
 
 TRAIN = """

@@ -277,7 +277,7 @@ def test_a_cache_with_most_of_the_memory_cap_can_be_refilled(tmp_path):
             assert column_of(data, "text") == [letter * 1_700_000]
 
 
-def test_eight_ranks_starting_at_once_get_one_server_and_one_copy(monkeypatch):
+def test_eight_ranks_with_their_own_settings_and_hash_seeds_share_one_copy(monkeypatch):
     code = """
         import argparse, sys, feedline as ds
         args = argparse.Namespace(rank=int(sys.argv[1]), names={"a", "bc", "def"})
