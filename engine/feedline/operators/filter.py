@@ -1,6 +1,6 @@
 """`filter`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,7 @@ import numpy as np
 from feedline.blocks.block import Block
 from feedline.blocks.column import Dense, Index
 from feedline.execution.run import Run
-from feedline.execution.stage import held
-from feedline.operators.map import Map, Mapped
+from feedline.operators.map import Dropping, Map, Mapped
 from feedline.plan.describe import name_of
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Rows, fetch
@@ -53,7 +52,7 @@ class Answered(Mapped):
         )
 
 
-class Filter(Asking):
+class Filter(Asking, Dropping):
     def __init__(
         self,
         input: Node,
@@ -63,18 +62,8 @@ class Filter(Asking):
     ) -> None:
         super().__init__(input, predicate, bool, input_columns, workers)
 
-    @property
-    def random_access(self) -> bool:
-        return False
-
-    def size(self, at: Pass) -> None:
-        return None
-
     def over(self, rows: Rows, at: Pass, position: int = 0) -> Rows:
         return _Kept(rows, self, at, position)
-
-    def parts(self, at: Pass) -> Iterator[Rows]:
-        return held(at.run, self, super().parts(at))
 
 
 class _Kept(Answered):

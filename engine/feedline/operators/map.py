@@ -109,12 +109,8 @@ class Mapped(Derived):
         return failure.explain(f"{where} ({self.node.name} of {columns})")
 
 
-class SkippingMap(Map):
-    """`map(on_error="skip")`: drops the rows on which its own transforms fail."""
-
-    @property
-    def name(self) -> str:
-        return "map with on_error='skip'"
+class Dropping(Map):
+    """A map whose rows may be fewer than its input's, and which therefore ends a stage."""
 
     @property
     def random_access(self) -> bool:
@@ -123,11 +119,19 @@ class SkippingMap(Map):
     def size(self, at: Pass) -> None:
         return None
 
-    def over(self, rows: Rows, at: Pass, position: int = 0) -> Rows:
-        return _Surviving(rows, self, at, position)
-
     def parts(self, at: Pass) -> Iterator[Rows]:
         return held(at.run, self, super().parts(at))
+
+
+class SkippingMap(Dropping):
+    """`map(on_error="skip")`: drops the rows on which its own transforms fail."""
+
+    @property
+    def name(self) -> str:
+        return "map with on_error='skip'"
+
+    def over(self, rows: Rows, at: Pass, position: int = 0) -> Rows:
+        return _Surviving(rows, self, at, position)
 
 
 class _Surviving(Mapped):

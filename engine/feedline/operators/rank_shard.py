@@ -11,9 +11,8 @@ from feedline.errors import ArgumentConflictError
 from feedline.execution import ranks
 from feedline.execution.run import Run
 from feedline.operators.bucket import Bucket
-from feedline.operators.filter import Filter
 from feedline.operators.flat_map import FlatMap
-from feedline.operators.map import SkippingMap
+from feedline.operators.map import Dropping
 from feedline.operators.split import Part
 from feedline.plan.node import BY_RANK, Node, Pass
 from feedline.plan.rows import Picked, Rows, between, numbered
@@ -92,7 +91,7 @@ def check_equal_steps(node: Node, uneven: Node | None = None) -> None:
         )
     if node.endless or not node.kinds[BY_RANK]:
         return
-    if isinstance(node, Filter | SkippingMap | Bucket | FlatMap):
+    if isinstance(node, Dropping | Bucket | FlatMap):
         uneven = node
     for each in node.inputs:
         check_equal_steps(each, uneven)
