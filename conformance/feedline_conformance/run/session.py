@@ -35,6 +35,8 @@ def run_pytest(recorder: Recorder, *options: str, keyword: str = "", module: str
         patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
         patch.delenv("PYTEST_ADDOPTS", raising=False)
         patch.delenv("PYTEST_PLUGINS", raising=False)
+        # Inherited from a caller under xdist, this would turn pytest-benchmark off.
+        patch.delenv("PYTEST_XDIST_WORKER", raising=False)
         fixed = [
             *("-c", os.devnull, f"--rootdir={_SCENARIOS}", f"--confcutdir={_SCENARIOS}"),
             *("-p", plugin.__name__, "-p", "pytest_benchmark.plugin"),
