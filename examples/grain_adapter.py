@@ -1,53 +1,59 @@
-"""An adapter for Grain: `feedline-conform --engine grain_adapter:GrainAdapter`, in this folder."""
+"""Connects Grain to the core conformance scenarios; docs/engines.md says how to run it."""
 
-from importlib.metadata import version
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from typing import Any
 
 import grain
 
-from feedline_conformance import Adapter
+from feedline_conformance import Adapter, Pipeline, Unsupported
+
+SOURCE = {"NumpySlices", "NumpySlices.shuffle", "NumpySlices.num_shards", "NumpySlices.shard_id"}
 
 
-class GrainAdapter(Adapter):
-    protocol_version = 1
-    name = f"grain {version('grain')}"
-    capabilities = ("NumpySlices", "NumpySlices.shuffle", "NumpySlices.num_shards")
-    capabilities += ("NumpySlices.shard_id", "map", "map.num_parallel_workers", "batch", "batch.*")
-
-    def build(self, pipeline):
-        source, *steps = pipeline.steps
-        (columns,), options, threads = source.args, source.options, 0
-        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        dataset = grain.MapDataset.source(rows)
-        if options.get("shuffle", True):
-            dataset = dataset.shuffle(pipeline.seed)
-        dataset = dataset[options.get("shard_id", 0) :: options.get("num_shards", 1)]
-        for step in steps:
-            if step.name == "map":
-                functions, column = step.args
-                for function in functions:
-                    dataset = dataset.map(on_column(column, function.load()))
-                threads = step.options.get("num_parallel_workers", threads)
-            else:
-                dataset = dataset.batch(*step.args, **step.options)
-        return dataset, grain.ReadOptions(num_threads=threads)
-
-    def open(self, dataset, epochs):
-        return Epochs(*dataset)
-
-    def query(self, dataset, question):
-        return len(dataset[0]) if question == "size" else super().query(dataset, question)
-
-
-def on_column(column, function):
-    return lambda row: {**row, column: function(row[column])}
+def on_column(function: Callable[[Any], Any], column: str, row: dict[str, Any]) -> dict[str, Any]:
+    return {**row, column: function(row[column])}
 
 
 class Epochs:
-    """To Grain, an epoch is a stretch of a repeated dataset."""
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline, self.numbers = pipeline, count()
 
-    def __init__(self, dataset, options):
-        self.dataset, self.options, self.begun = dataset, options, 0
+    def __iter__(self) -> Any:
+        workers = [step.options.get("num_parallel_workers", 0) for step in self.pipeline.steps]
+        reading = grain.ReadOptions(num_threads=max(workers)) if any(workers) else None
+        return iter(self.epoch(next(self.numbers)).to_iter_dataset(reading))
 
-    def __iter__(self):
-        start, self.begun = self.begun * len(self.dataset), self.begun + 1
-        return iter(self.dataset.repeat(self.begun)[start:].to_iter_dataset(self.options))
+    def epoch(self, number: int) -> Any:
+        source, *steps = self.pipeline.steps
+        names, arrays = zip(*source.args[0].items(), strict=True)
+        rows = [dict(zip(names, row, strict=True)) for row in zip(*arrays, strict=True)]
+        data = grain.MapDataset.source(rows)
+        if source.options.get("shuffle", True):
+            data = data.shuffle(self.pipeline.seed)
+        data = data.repeat()[number * len(rows) : (number + 1) * len(rows)]  # repeat reshuffles
+        data = data[source.options.get("shard_id") :: source.options.get("num_shards")]
+        for step in steps:
+            if step.name == "map":
+                for function in step.args[0]:
+                    data = data.map(partial(on_column, function.load(), step.args[1]))
+            else:
+                data = data.batch(*step.args, **step.options)
+        return data
+
+
+class GrainAdapter(Adapter):
+    name = f"Grain {grain.__version__}"
+    capabilities = SOURCE | {"map", "map.num_parallel_workers", "batch", "batch.drop_remainder"}
+
+    def build(self, pipeline: Pipeline) -> Pipeline:
+        return pipeline
+
+    def open(self, dataset: Pipeline, epochs: int) -> Epochs:
+        return Epochs(dataset)
+
+    def query(self, dataset: Pipeline, question: str) -> int:
+        if question != "size":
+            raise Unsupported(question)
+        return len(Epochs(dataset).epoch(0))
