@@ -48,6 +48,13 @@ def test_a_failure_names_the_rule_and_the_rows(check):
     assert "id 0 is in items 0, 10" in done.stdout
 
 
+def test_a_file_names_the_function_too(check, tmp_path):
+    (tmp_path / "my-jobs").mkdir()
+    (tmp_path / "my-jobs/sizes.py").write_text("ROWS = 7")
+    (tmp_path / "my-jobs/job.py").write_text("import sizes\nmake = lambda: range(sizes.ROWS)")
+    assert "7 items in an epoch" in check("my-jobs/job.py:make").stdout
+
+
 def test_a_hang_ends_the_command_and_what_it_started(check, tmp_path):
     done = check("mine:hangs", "--deadline", "1")
     assert done.returncode == 1
@@ -60,6 +67,7 @@ def test_a_hang_ends_the_command_and_what_it_started(check, tmp_path):
     ("words", "message"),
     [
         (["absent:make"], "No module named 'absent'"),
+        (["absent.py:make"], "No such file"),
         (["mine:needs"], "'path'"),
         (["mine:sound", "--skip", "sed"], "no rule 'sed'"),
     ],
@@ -93,7 +101,7 @@ class TestDoubled(PipelineChecks):
 
 class TestStrict(PipelineChecks):
     make = staticmethod(mine.sound)
-    strict, skip = True, ["random", "epochs"]
+    strict, skip = True, ["random", "epochs", "shuffle"]
 
 class TestHangs(PipelineChecks):
     deadline = 0.5
@@ -114,7 +122,37 @@ def test_the_base_class_makes_a_test_of_each_rule(check, tmp_path):
         "TestStrict::test_rule[workers]",
         "TestHangs::test_rule[runs]",
     ]
-    assert len(failed) == 14
+    assert len(failed) == 15
     assert "PASSED test_mine.py::TestSound::test_rule[workers]" in output
     assert "id 0 is in items 0, 10" in output
     assert (tmp_path / "calls").read_text() == "called\n"
+
+
+SLIPS = """
+from feedline_conformance import PipelineChecks
+
+def rows(seed):
+    return [seed + 1]
+
+class TestPlainFunction(PipelineChecks):
+    make = rows
+
+class TestOwnAttributes(PipelineChecks):
+    batch, batch_size = 4, 4
+
+    def make(self):
+        return [self.batch for _ in range(3)]
+
+class TestMisspelled(PipelineChecks):
+    make = staticmethod(rows)
+    rowid, batch = 0, True
+"""
+
+
+def test_slips_in_a_subclass(tmp_path):
+    (tmp_path / "test_slips.py").write_text(SLIPS)
+    output = run_pytest(tmp_path, "-rfp", "-k", "runs").stdout
+    assert "PASSED test_slips.py::TestPlainFunction" in output
+    assert "PASSED test_slips.py::TestOwnAttributes" in output
+    assert "TestMisspelled.rowid is no option. Did you mean row_id?" in output
+    assert "TestMisspelled.batch is no option. Did you mean batched?" in output

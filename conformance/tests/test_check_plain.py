@@ -53,7 +53,7 @@ def test_an_augmented_image_is_no_evidence_of_fresh_draws():
 
 def test_rules_without_evidence_say_what_to_add():
     undecided = with_outcome("undecided", assert_clean(sound(), ["seed", "leaks"]))
-    assert undecided.keys() == {"epochs", "workers", "shards", *RANDOM}
+    assert undecided.keys() == {"epochs", "shuffle", "workers", "shards", *RANDOM}
     assert "--row-id" in undecided["shards"]
     assert "--random" in undecided["random-ranks"]
     forgot = verdicts(lambda: [np.arange(4), np.arange(4, 8)], row_id=0)["epochs"]
@@ -344,7 +344,7 @@ def test_a_feedline_pipeline_passes(reader):
         )
 
     try:
-        assert_clean(make, set(RULES) - {"random-epochs"}, batched=True, **COLUMNS)
+        assert_clean(make, set(RULES) - {"random-epochs", "shuffle"}, batched=True, **COLUMNS)
     finally:
         ds.config.set_seed(None)
 

@@ -15,6 +15,7 @@ RULES: dict[str, Callable[[Trial], str]] = {
     "runs": run_rules.runs,
     "seed": run_rules.seed,
     "epochs": row_rules.epochs,
+    "shuffle": row_rules.shuffle,
     "workers": row_rules.workers,
     "shards": row_rules.shards,
     "random-workers": random_rules.across_workers,

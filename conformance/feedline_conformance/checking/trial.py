@@ -12,12 +12,18 @@ from typing import Any
 
 from ..goldens.digest import digest_row, row_difference
 from .items import Epoch, Item, describe, difference
-from .settings import NotApplicable, Settings, Violation
+from .settings import NotApplicable, Settings, Undecided, Violation
 from .watchdog import Stalled, watchdog
 
 SEED = 1234
 #: What `make` gets unless a rule says otherwise. Not every loader takes 0 workers.
 BASE: dict[str, Any] = {"seed": SEED, "workers": 1, "shard_id": 0, "num_shards": 1, "cache": None}
+_SPELLINGS = {
+    "seed": ("random_seed", "rng_seed", "shuffle_seed", "base_seed"),
+    "workers": ("num_workers", "n_workers", "nworkers", "num_parallel_workers", "worker_count"),
+    "shard_id": ("rank", "rank_id", "global_rank", "shard", "shard_index", "process_index"),
+    "num_shards": ("world_size", "num_replicas", "rank_size", "n_shards", "shard_count"),
+}
 _KEPT_ITEMS = 8
 
 
@@ -112,14 +118,23 @@ class Trial:
         warnings.filterwarnings("ignore", "This DataLoader will create")
         signature = inspect.signature(make)
         self.keywords = [name for name in BASE if name in signature.parameters]
+        self._renames = {
+            keyword: f"{name} to {keyword}"
+            for keyword, names in _SPELLINGS.items()
+            for name in names
+            if name in signature.parameters and keyword not in self.keywords
+        }
         try:
             signature.bind(**dict.fromkeys(self.keywords))
         except TypeError as error:
+            remedy = f"; rename {', '.join(self._renames.values())}" if self._renames else ""
             raise ValueError(
-                f"make is called with keywords out of {', '.join(BASE)} only: {error}"
+                f"make is called with keywords out of {', '.join(BASE)} only: {error}{remedy}"
             ) from None
 
     def require(self, *keywords: str) -> None:
+        if renames := [self._renames[name] for name in keywords if name in self._renames]:
+            raise Undecided(f"in the parameters of make, rename {' and '.join(renames)}")
         if missing := [name for name in keywords if name not in self.keywords]:
             raise NotApplicable(f"make takes no {' and no '.join(missing)}")
 

@@ -15,6 +15,8 @@ import traceback
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields
+from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -37,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         return [int(word) for word in text.split(",")]
 
     add = parser.add_argument
-    add("make", metavar="MAKE", help="pkg.module:make; the module may lie in the current folder")
+    add("make", metavar="MAKE", help="pkg.module:make, or file.py:make")
     add("--row-id", metavar="COLUMN", help="the name or position of a column unique to each row")
     add("--random", metavar="COLUMN", help="the name or position of a column of random draws")
     add("--batched", action="store_true", help="each item is a batch of rows")
@@ -73,17 +75,28 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _load(name: str) -> Callable[..., Any]:
     if ":" not in name:
-        raise ValueError(f"name the function as pkg.module:make, not {name!r}")
+        raise ValueError(f"name the function as pkg.module:make or file.py:make, not {name!r}")
     sys.path.insert(0, os.getcwd())
     try:
         with watchdog(_IMPORT_DEADLINE, 2):
-            make: Callable[..., Any] = pkgutil.resolve_name(name)
+            make: Callable[..., Any] = _resolve(name)
     except (Exception, SystemExit, Stalled) as error:
         details = traceback.format_exception(error, limit=-1)[1:]
         raise ValueError(f"cannot load {name}:\n{''.join(details).rstrip()}") from None
     if not callable(make):
         raise ValueError(f"{name} must be a function that returns the loader")
     return make
+
+
+def _resolve(name: str) -> Any:
+    place, _, attribute = name.rpartition(":")
+    if not place.endswith(".py"):
+        return pkgutil.resolve_name(name)
+    from feedline.cli.target import import_file
+
+    path = Path(place).resolve()
+    sys.path.insert(0, str(path.parent))
+    return attrgetter(attribute)(import_file(path))
 
 
 def _judge_all(trial: Trial, skipped: set[str]) -> Counter[str]:
@@ -101,6 +114,7 @@ def _judge_all(trial: Trial, skipped: set[str]) -> Counter[str]:
         runs = runs and not (failed and rule == "runs")
         label = f"{'FAILED' if failed else verdict.outcome:<16}"
         text = verdict.statement if failed else verdict.detail
+        text = text.replace("\n", "\n    ")
         console.print(Text.assemble((label, _STYLES[verdict.outcome]), f"{rule:<16}{text}"))
         if failed:
             console.print(textwrap.indent(verdict.detail, "    "))
