@@ -83,6 +83,11 @@ def test_bad_commands_exit_with_1_and_start_nothing(address, run, flags):
     assert not list(address.directory.iterdir())
 
 
+def test_a_misspelled_command_is_named(address, run):
+    assert "--stpo" in run("--stpo", status=1)
+    assert "--stop" in run("--json", status=1)
+
+
 def test_help_goes_to_stderr(capsys):
     with pytest.raises(SystemExit) as stop:
         main(["--help"])

@@ -75,7 +75,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         add_help=False,
         allow_abbrev=False,
     )
-    commands = parser.add_argument_group("commands").add_mutually_exclusive_group(required=True)
+    # If it were required, argparse would report a misspelled command as missing, without naming it.
+    commands = parser.add_argument_group("commands").add_mutually_exclusive_group()
     for flags, text in COMMANDS.items():
         commands.add_argument(*flags, action=_Once, nargs=0, help=text)
     commands.add_argument(
@@ -125,6 +126,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         text="exit after this long with no client and nothing kept (default: never)",
     )
     arguments = parser.parse_args(argv)
+    names = [*(flags[-1] for flags in COMMANDS), "--destroy_session"]
+    if not any(getattr(arguments, name.removeprefix("--")) for name in names):
+        parser.error(f"one of the arguments {' '.join(names)} is required")
     if arguments.foreground and not arguments.start:
         parser.error("--foreground goes with --start")
     if arguments.loglevel is None and os.environ.get("GLOG_v") in list("01234"):  # noqa: SIM112

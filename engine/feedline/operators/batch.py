@@ -76,10 +76,14 @@ class Batching(Node):
         for name, column in zip(self.column_names(at.run), columns, strict=True):
             if not column.is_uniform():
                 types = list(dict.fromkeys(map(column.row_type, range(len(column)))))
+                encoded = all(each.dtype == np.uint8 and len(each.shape) == 1 for each in types)
+                remedy = (
+                    ". If they are encoded images, map vision.Decode() first" if encoded else ""
+                )
                 raise ShapeError(
                     f"{self.name}: the rows of column {name!r} in batch {number} differ in shape "
                     f"or dtype, so their number of elements does not match: {types[0]}, then "
-                    f"{types[1]}. Resize or cast them, or use padded_batch"
+                    f"{types[1]}. Resize or cast them, or use padded_batch{remedy}"
                 )
         return Block([column.stack(len(column)) for column in columns])
 

@@ -53,9 +53,14 @@ class Pointwise(ColumnTransform):
         if self._channels > 1 and (
             shapes.shape[1] < 3 or (shapes[:, self._channel_axis] != self._channels).any()
         ):
+            shape = tuple(shapes[-1].tolist())
+            first = len(shape) >= 3 and shape[-3] == self._channels != shape[self._channel_axis]
+            remedy = (
+                ". If channels come first, as after ToTensor, pass is_hwc=False" if first else ""
+            )
             raise ValueError(
                 f"expected {self._channels} channels along axis {self._channel_axis}, "
-                f"got shape {tuple(shapes[-1].tolist())}"
+                f"got shape {shape}{remedy}"
             )
 
     def _tabulate(self, view: Strided, draws: Draws) -> Column:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from vision_support import noise
 
+import feedline as ds
 from feedline import vision
 from feedline.vision import ImageBatchFormat, Inter
 
@@ -98,6 +99,7 @@ def test_bad_arguments_are_named(kind, values, error, message):
         (vision.RandAugment(), [noise(5, 5, 3, dtype=np.float32)], "uint8"),
         (vision.AdjustHue(0.1), [noise(3, 9, 9)], "channels on the last axis"),
         (vision.RandomErasing(), [noise(9, 9, 3)], "is_hwc=True"),
+        (vision.Normalize([0] * 3, [1] * 3), [noise(3, 9, 9)], "is_hwc=False"),
         (vision.CutOut(4), [noise(3, 9, 9)], "is_hwc"),
         (vision.MixUpBatch(), [noise(9, 9, 3), np.eye(9)], "after batch"),
         (vision.MixUpBatch(), [noise(2, 9, 9, 3), np.arange(2)], "OneHot"),
@@ -107,6 +109,14 @@ def test_bad_arguments_are_named(kind, values, error, message):
 def test_unfit_images_are_explained(transform, values, message):
     with pytest.raises(RuntimeError, match=message):
         transform(*values)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32])
+def test_batching_encoded_images_suggests_decode(dtype):
+    rows = [(np.zeros(length, dtype),) for length in (5, 7)]
+    with pytest.raises(RuntimeError, match="differ in shape") as error:
+        list(ds.GeneratorDataset(rows, ["image"]).batch(2))
+    assert ("Decode" in str(error.value)) == (dtype is np.uint8)
 
 
 def test_importing_loads_no_heavy_library():
