@@ -1,7 +1,8 @@
 """Runs one contender in its own interpreter, and times it whenever a line arrives on stdin.
 
 A contender is a generator function. It sets up, yields a function that returns one epoch's
-batches, and then cleans up. A batch is (data, labels), or one string.
+batches, and then cleans up. A batch is (data, labels), or one string. That function may have
+an untimed `prepare`, called before each warm epoch, and a `for_checking` twin.
 """
 
 import importlib
@@ -26,10 +27,13 @@ def count_rows(epoch: Epoch) -> int:
 
 
 def rows_per_second(epoch: Epoch) -> float:
-    rows, began = 0, time.perf_counter()
-    while time.perf_counter() - began < LEAST_SECONDS:
+    rows, seconds = 0, 0.0
+    while seconds < LEAST_SECONDS:
+        getattr(epoch, "prepare", lambda: None)()
+        began = time.perf_counter()
         rows += count_rows(epoch)
-    return rows / (time.perf_counter() - began)
+        seconds += time.perf_counter() - began
+    return rows / seconds
 
 
 def summarise(epoch: Epoch) -> dict[str, Any]:

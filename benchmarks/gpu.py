@@ -129,7 +129,7 @@ def main() -> None:
     print(f"\n### {torch.cuda.get_device_name()}\n")
     report_copy()
     with tempfile.TemporaryDirectory() as folder:
-        inputs.link_photos(Path(folder), photos)
+        inputs.copy_photos(Path(folder), photos)
         report_training(Path(folder))
 
 

@@ -1,5 +1,6 @@
 """Writes the files that the workloads read."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -17,15 +18,15 @@ def write_cifar(folder: Path, photos: Path | None) -> None:
         records.tofile(folder / f"data_batch_{file}.bin")
 
 
-def link_photos(folder: Path, photos: Path | None) -> None:
-    """Links each photo several times, so that the decoded rows are far larger than a CPU cache."""
+def copy_photos(folder: Path, photos: Path | None) -> None:
+    """Copies each photo several times, so that the decoded rows are far larger than a CPU cache."""
     found = sorted(photos.glob("*/*.[jJ][pP]*[gG]")) if photos else []
     if not found:
         raise SystemExit("pass --photos DIR, a folder of <class>/<image>.jpg")
     for row in range(PHOTO_ROWS):
         photo = found[row % len(found)]
         (folder / photo.parent.name).mkdir(exist_ok=True)
-        (folder / photo.parent.name / f"{row}.jpg").symlink_to(photo.resolve())
+        shutil.copyfile(photo, folder / photo.parent.name / f"{row}.jpg")
 
 
 def write_text(folder: Path, photos: Path | None) -> None:

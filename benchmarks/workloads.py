@@ -52,7 +52,7 @@ WORKLOADS = {
     ),
     "photos": Workload(
         "Cached 256x256 photos: crop, flip, normalize, CHW",
-        inputs.link_photos,
+        inputs.copy_photos,
         [
             Contender("feedline", "with_feedline", "photos"),
             *_peers("photos"),
@@ -72,7 +72,7 @@ WORKLOADS = {
     ),
     "fill": Workload(
         "Photos: filling a new cache in each epoch, against no cache",
-        inputs.link_photos,
+        inputs.copy_photos,
         [
             Contender("feedline, filling", "with_feedline", "photos_filling"),
             Contender("feedline, no cache", "with_feedline", "photos_uncached", baseline=True),

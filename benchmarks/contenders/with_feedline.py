@@ -58,12 +58,17 @@ def photos_uncached(folder: Path) -> Iterator[Epoch]:
 
 def photos_filling(folder: Path) -> Iterator[Epoch]:
     with cache_server("feedline-cache") as (port, admin):
-        # Sessions are made beforehand, since running the command is no part of an epoch.
-        sessions = [int(admin("-g").split()[-1]) for _ in range(16)]
+        session = admin("-g").split()[-1]
+
+        def start_empty() -> None:
+            nonlocal session
+            admin("-d", session)
+            session = admin("-g").split()[-1]
 
         def epoch() -> Iterator[Any]:
-            return iter(photo_batches(folder, ds.DatasetCache(sessions.pop(), port=port)))
+            return iter(photo_batches(folder, ds.DatasetCache(int(session), port=port)))
 
+        epoch.prepare = start_empty
         yield epoch
 
 

@@ -199,7 +199,7 @@ class Table:
         return found
 
     def _store(self, rows: Integers, arrays: Arrays) -> None:
-        """Store ascending rows, in memory while they fit and then on disk."""
+        """Store distinct rows, in memory while they fit and then on disk."""
         attached, layout, spilled = self._attached, layout_of(arrays), False
         while len(rows):
             sizes = leading_bytes(arrays, len(rows))[:_MAX_CALL_ROWS]
@@ -251,7 +251,9 @@ class Table:
         """Store as many of these rows as fit. A row that is stored already stays as it is."""
         if self.full:
             return
-        numbers, positions = np.unique(np.asarray(rows, np.int64), return_index=True)
+        # In the order given, so that rows that lie end to end are written with no copy.
+        positions = np.sort(np.unique(rows, return_index=True)[1])
+        numbers = np.asarray(rows, np.int64)[positions]
         new = ~self.holds(numbers)
         try:
             self._store(numbers[new], _select(arrays, positions[new]))

@@ -140,7 +140,7 @@ class Visit:
         rows = np.frombuffer(packed, np.int64)
         count = MAX_ROWS if self._table.rows is None else self._table.rows
         require(((rows >= 0) & (rows < count)).all(), f"Row numbers must be below {count}.")
-        require((rows[1:] > rows[:-1]).all(), "Row numbers must ascend.")
+        require(np.diff(np.sort(rows)).all(), "Row numbers must be distinct.")
         return rows
 
     def _require_filler(self) -> None:

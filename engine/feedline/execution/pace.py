@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 # A task costs about 0.3 ms of Python and thread hand-offs, which is the time to write 4 MB.
-TARGET_BYTES = 16 << 20
+# Past twice that, batches leave the CPU's cache before they are read and memory grows for nothing.
+TARGET_BYTES = 8 << 20
 TARGET_SECONDS = 0.02
 MOST_ROWS = 1 << 14
 _MOST_GROWTH = 16

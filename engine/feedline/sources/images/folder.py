@@ -43,18 +43,23 @@ def _scan(folder: str, endings: tuple[str, ...]) -> tuple[list[str], list[str]]:
     return folders, files
 
 
+def _inode(folder: str) -> tuple[int, int]:
+    status = os.stat(folder)
+    return status.st_dev, status.st_ino
+
+
 def _class_files(root: str, name: str, endings: tuple[str, ...]) -> list[str]:
     """The images at any depth in a class's folder, relative to `root` and sorted."""
     found: list[str] = []
-    pending = [(name + "/", frozenset([os.path.realpath(root)]))]
+    pending = [(name + "/", frozenset([_inode(root)]))]
     while pending:
         prefix, above = pending.pop()
         folder = os.path.join(root, prefix)
         # A link to an enclosing folder would never end.
-        if (real := os.path.realpath(folder)) not in above:
+        if (inode := _inode(folder)) not in above:
             folders, files = _scan(folder, endings)
             found += [prefix + file for file in files]
-            pending += [(f"{prefix}{each}/", above | {real}) for each in folders]
+            pending += [(f"{prefix}{each}/", above | {inode}) for each in folders]
     return sorted_bytewise(found)
 
 
