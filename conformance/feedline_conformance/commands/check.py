@@ -5,6 +5,7 @@ workers, shard_id, num_shards and cache, decide which rules apply.
 """
 
 import argparse
+import importlib
 import os
 import pkgutil
 import signal
@@ -92,11 +93,13 @@ def _resolve(name: str) -> Any:
     place, _, attribute = name.rpartition(":")
     if not place.endswith(".py"):
         return pkgutil.resolve_name(name)
-    from feedline.cli.target import import_file
-
-    path = Path(place).resolve()
+    # By name, so that a loader's worker processes can import it too.
+    path = Path(place).resolve(strict=True)
     sys.path.insert(0, str(path.parent))
-    return attrgetter(attribute)(import_file(path))
+    module = importlib.import_module(path.stem)
+    if Path(module.__file__ or "").resolve() != path:
+        raise ImportError(f"another module is already named {path.stem!r}; rename {place}")
+    return attrgetter(attribute)(module)
 
 
 def _judge_all(trial: Trial, skipped: set[str]) -> Counter[str]:

@@ -43,7 +43,7 @@ def load(target: str) -> Node | CachedDataset:
         raise TargetError(f"there is no file {place}")
     sys.path.insert(0, str(Path(place).resolve().parent) if is_file else os.getcwd())
     with _blaming(f"importing {place}"):
-        module = import_file(Path(place).resolve()) if is_file else importlib.import_module(place)
+        module = _import_file(Path(place).resolve()) if is_file else importlib.import_module(place)
     try:
         found = reduce(getattr, name.split("."), module)
     except AttributeError:
@@ -57,7 +57,7 @@ def load(target: str) -> Node | CachedDataset:
     raise TargetError(f"{target} gave a {type(made).__name__}, not a feedline dataset")
 
 
-def import_file(path: Path) -> ModuleType:
+def _import_file(path: Path) -> ModuleType:
     """Under its own name, by which worker processes can import it too, unless that is taken."""
     name = path.stem
     if name in sys.modules or "." in name:
