@@ -62,8 +62,10 @@ def photos_filling(folder: Path) -> Iterator[Epoch]:
 
         def start_empty() -> None:
             nonlocal session
-            admin("-d", session)
-            session = admin("-g").split()[-1]
+            # Freed last: a virtual machine soon returns free memory to its host, and touching
+            # that again is seven times slower.
+            old, session = session, admin("-g").split()[-1]
+            admin("-d", old)
 
         def epoch() -> Iterator[Any]:
             return iter(photo_batches(folder, ds.DatasetCache(int(session), port=port)))
