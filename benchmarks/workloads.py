@@ -30,7 +30,13 @@ class Workload:
 def _peers(function: str) -> list[Contender]:
     """Each peer at each worker count that can be its best."""
     return [
-        Contender(f"{name}, {workers} workers", module, function, {"workers": workers}, True)
+        Contender(
+            f"{name}, {workers} worker{'s' * (workers != 1)}",
+            module,
+            function,
+            {"workers": workers},
+            True,
+        )
         for name, module, counts in [
             ("DataLoader", "with_torch", (0, 2)),
             ("MindSpore", "with_mindspore", (1, 2)),
