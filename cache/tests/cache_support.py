@@ -96,7 +96,7 @@ class Server:
 
 @contextlib.contextmanager
 def running_server(address, *flags, **options):
-    with child("-m", "feedline_cache", "--start", "--foreground", *flags, **options) as process:
+    with child("-m", "feedline_cache", "--foreground", *flags, **options) as process:
         process.stdout.readline()
         assert f"process id {process.pid}" in process.stdout.readline()
         yield Server(address, process)

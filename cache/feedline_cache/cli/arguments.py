@@ -128,7 +128,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     arguments = parser.parse_args(argv)
     names = [*(flags[-1] for flags in COMMANDS), "--destroy_session"]
     if not any(getattr(arguments, name.removeprefix("--")) for name in names):
-        parser.error(f"one of the arguments {' '.join(names)} is required")
+        if not arguments.foreground:
+            parser.error(f"one of the arguments {' '.join(names)} is required")
+        arguments.start = True
     if arguments.foreground and not arguments.start:
         parser.error("--foreground goes with --start")
     if arguments.loglevel is None and os.environ.get("GLOG_v") in list("01234"):  # noqa: SIM112

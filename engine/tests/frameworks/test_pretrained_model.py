@@ -8,10 +8,11 @@ pytestmark = pytest.mark.torchvision
 
 
 @pytest.mark.parametrize(
-    ("filter", "equivalent"), [("ANTIALIAS", "LANCZOS"), ("PILCUBIC", "BICUBIC")]
+    ("filter", "equivalent"),
+    [("ANTIALIAS", "BILINEAR"), ("ANTIALIAS", "LANCZOS"), ("PILCUBIC", "BICUBIC")],
 )
 def test_resnet18_scores_as_it_does_through_torchvision(real_data, filter, equivalent):
-    """Filter against same filter: within torchvision, the choice alone moves the score by four."""
+    """Against torchvision's default, and filter against same filter."""
     torch, torchvision, timm = map(pytest.importorskip, ["torch", "torchvision", "timm"])
     model = timm.create_model("hf-hub:timm/resnet18.a1_in1k", pretrained=True).eval()
     recipe = timm.data.resolve_model_data_config(model)
