@@ -45,7 +45,7 @@ class Parcels(RowIterator[Any]):
 
     def start_at(self, epoch: int, row: int, seed: int, seeded: bool) -> None:
         self._epoch, self._fetched = epoch, row
-        self._run.seed, self._run.seeded, self._run.resumed = seed, seeded, row > 0
+        self._run.seed, self._run.seeded = seed, seeded
 
     def interrupt(self) -> None:
         """As `stop`, but with no lock: the garbage collector may call it on a busy worker."""

@@ -7,6 +7,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
@@ -191,10 +192,9 @@ class RowIterator(Generic[Row]):
 
     def _identify(self) -> str:
         if self._pipeline is None:
-            with start_run(self._plan, probing=True) as spare:
-                self._pipeline = digest(
-                    self._plan.identity(spare if self._run.stopped else self._run)
-                )
+            stopped = self._run.stopped
+            with start_run(self._plan, probing=True) if stopped else nullcontext(self._run) as run:
+                self._pipeline = digest(self._plan.identity(run))
         return self._pipeline
 
     @property
@@ -240,7 +240,7 @@ class RowIterator(Generic[Row]):
                 self._close()
                 self._ready.clear()
                 self._begin()
-            self._run.seed, self._run.seeded, self._run.resumed = saved.seed, saved.seeded, True
+            self._run.seed, self._run.seeded = saved.seed, saved.seeded
             self._epoch, self._fetched = saved.epoch, saved.row
 
     def stop(self) -> None:

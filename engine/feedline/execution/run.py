@@ -33,7 +33,6 @@ class Run:
         self.workers = workers
         # True for a getter, which must leave no trace on later epochs.
         self.probing = probing
-        self.resumed = False
         # How many rows `prefetch` wants each stage to work ahead.
         self.rows_ahead = 0
         # How many times the usual time a task should take.

@@ -3,18 +3,18 @@
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from feedline.draws import Cursor, current
 from feedline.errors import ColumnError, PipelineError
 from feedline.execution.run import Run
 from feedline.execution.stage import computed, held
 from feedline.execution.workers import start_run
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Rows
-from feedline.transforms.base import StepFailure
+from feedline.transforms.function import call_once
 
 
 class FlatMap(Node):
@@ -53,15 +53,9 @@ class FlatMap(Node):
         for block in computed(at.run, self, self.input.parts(at)):
             rows = zip(*(column.values() for column in block.columns), strict=True)
             for values, position in zip(rows, positions, strict=False):
-                current.cursor = Cursor(self.draws(at, np.array([position])).named("flat_map"))
-                try:
-                    plan = self.plan_of(*values)
-                except Exception as error:
-                    failure = StepFailure(self.function_name, error)
-                    raise failure.explain(f"row {position} (flat_map)") from error
-                finally:
-                    current.cursor = None
-                yield plan
+                draws = self.draws(at, np.array([position])).named("flat_map")
+                call = partial(self.plan_of, *values)
+                yield call_once(call, self.function_name, draws, f"row {position} (flat_map)")
 
     def parts(self, at: Pass) -> Iterator[Rows]:
         expected = self.column_names(at.run)

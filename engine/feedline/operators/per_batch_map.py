@@ -9,14 +9,13 @@ from feedline.blocks.block import Block
 from feedline.blocks.column import Column
 from feedline.blocks.convert import capture, column_of_values
 from feedline.blocks.padding import Padding
-from feedline.draws import Cursor, current
 from feedline.execution.run import Run
 from feedline.execution.workers import take_turn
 from feedline.operators.batch import Batch, BatchInfo
 from feedline.operators.layout import Layout
 from feedline.plan.describe import name_of, plain
 from feedline.plan.node import Node, Pass
-from feedline.transforms.base import StepFailure
+from feedline.transforms.function import call_once
 
 
 class MappedBatch(Batch):
@@ -61,15 +60,13 @@ class MappedBatch(Batch):
         columns, layout = super().rework(rows, number, at), self._layout(at.run)
         inputs = [columns[place].values() for place in layout.inputs]
         draws = self.draws(at, np.array([number])).named("per_batch_map", self._ordinal)
-        current.cursor = Cursor(draws)
-        try:
+
+        def call() -> list[Column]:
             with take_turn(self, at.run):
                 result = self.function(*inputs, BatchInfo(number, at.epoch))
-                outputs = list(map(_column, result if isinstance(result, tuple) else [result]))
-        except Exception as error:
-            raise StepFailure(name_of(self.function), error).explain(f"batch {number}") from error
-        finally:
-            current.cursor = None
+                return list(map(_column, result if isinstance(result, tuple) else [result]))
+
+        outputs = call_once(call, name_of(self.function), draws, f"batch {number}")
         return layout.arrange(columns, outputs, name_of(self.function))
 
 

@@ -9,7 +9,7 @@ from feedline.errors import ArgumentConflictError
 from feedline.execution.run import Run
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Joined, Picked, Rows
-from feedline.samplers.base import Population, Sampler
+from feedline.samplers.base import Population, Sampler, shard_within
 
 
 class Resample(Node):
@@ -30,8 +30,7 @@ class Resample(Node):
 
     @property
     def shard(self) -> tuple[int, int]:
-        (inner_id, inner_count), (shard_id, count) = self.input.shard, self.sampler.shard()
-        return inner_id * count + shard_id, inner_count * count
+        return shard_within(self.input.shard, self.sampler.shard())
 
     def arguments(self, run: Run) -> Any:
         return self.sampler.identity()

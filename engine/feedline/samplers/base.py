@@ -40,6 +40,12 @@ class Population:
         return replace(self, count=len(rows), labels=labels)
 
 
+def shard_within(inner: tuple[int, int], outer: tuple[int, int]) -> tuple[int, int]:
+    """The id and the number of shards, when shard `inner` is divided again by `outer`."""
+    (inner_id, inner_count), (outer_id, outer_count) = inner, outer
+    return inner_id * outer_count + outer_id, inner_count * outer_count
+
+
 def _understudy(sampler: T) -> T:
     """A copy that can be run without advancing the original's counters, lists or generators."""
     copied = copy.copy(sampler)

@@ -9,7 +9,13 @@ from feedline import arguments
 from feedline.blocks.column import Array, Index
 from feedline.draws import Draws, derive, permutation
 from feedline.errors import PipelineError
-from feedline.samplers.base import BuiltinSampler, IterableSampler, Population, Sampler
+from feedline.samplers.base import (
+    BuiltinSampler,
+    IterableSampler,
+    Population,
+    Sampler,
+    shard_within,
+)
 
 _RUN_ROWS = 1 << 22
 
@@ -85,8 +91,7 @@ class DistributedSampler(BuiltinSampler):
         return self.shuffle
 
     def shard(self) -> tuple[int, int]:
-        inner_id, inner_count = super().shard()
-        return inner_id * self.num_shards + self.shard_id, inner_count * self.num_shards
+        return shard_within(super().shard(), (self.shard_id, self.num_shards))
 
     def _places(self, available: int) -> range:
         shards = self.num_shards

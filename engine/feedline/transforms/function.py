@@ -13,6 +13,7 @@ from feedline.plan.describe import name_of
 from feedline.transforms.base import RowTransform, StepFailure, Transform, Values
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 Operations = Callable[..., Any] | Sequence[Callable[..., Any]]
 
 
@@ -76,6 +77,17 @@ class Function(RowTransform):
             else:
                 # An empty tuple is no more a row than None is, and is refused in the same way.
                 yield result or (None,)
+
+
+def call_once(call: Callable[[], T], step: str, draws: Draws, where: str) -> T:
+    """Make a single call of a user's function: give it `ds.rng()`, and explain its failure."""
+    current.cursor = Cursor(draws)
+    try:
+        return call()
+    except Exception as error:
+        raise StepFailure(step, error).explain(where) from error
+    finally:
+        current.cursor = None
 
 
 def as_transforms(name: str, operations: Operations) -> list[Transform]:

@@ -63,6 +63,12 @@ def test_python_values_become_arrays_whatever_their_neighbours_are():
         (lambda d: d + d.batch(1), errors.ShapeError, "rank 1"),
         (lambda d: d.filter(lambda a, b: 1 / 0), errors.TransformError, "ZeroDivisionError"),
         (lambda d: d.flat_map(lambda a, b: [a]), errors.TransformError, "Dataset"),
+        (lambda d: d.flat_map(lambda *row: next(iter(()))), errors.TransformError, "row 0"),
+        (
+            lambda d: d.batch(2, per_batch_map=lambda *columns: next(iter(()))),
+            errors.TransformError,
+            "batch 0",
+        ),
         (lambda d: d.batch(lambda info: 0), errors.TransformError, "batch_size"),
     ],
 )
