@@ -3,3 +3,4 @@
 set -euo pipefail
 python3 -m venv venv && venv/bin/pip install tox && venv/bin/tox
 venv/bin/tox -e extras
+venv/bin/tox -e remote
