@@ -1,0 +1,75 @@
+"""Finds the store that a URL names, with the settings that hold at this moment."""
+
+from __future__ import annotations
+
+import copy
+import os
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from feedline.storage.store import Options, Store
+
+_S3_PROTOCOLS = ("s3", "s3a")
+# Made explicit, so that they travel with a pickled store to hosts whose environment lacks them.
+_S3_KEYS = {
+    "key": "AWS_ACCESS_KEY_ID",
+    "secret": "AWS_SECRET_ACCESS_KEY",
+    "token": "AWS_SESSION_TOKEN",
+}
+_connected: dict[str, list[tuple[tuple[Any, Options], Store]]] = {}
+
+
+def store_of(url: str) -> Store:
+    protocol, _, rest = url.partition("://")
+    origin = f"{protocol}://{rest.partition('/')[0]}"
+    driver = _driver(protocol, url)
+    from fsspec.config import apply_config
+
+    options = apply_config(driver, driver._get_kwargs_from_urls(origin))
+    return connect(origin, driver, _with_aws(options) if protocol in _S3_PROTOCOLS else options)
+
+
+def connect(origin: str, driver: Any, options: Options) -> Store:
+    """Equal settings share a store, and so its connections."""
+    from feedline.storage.store import Store
+
+    known = _connected.setdefault(origin, [])
+    for settings, store in known:
+        if settings == (driver, options):
+            return store
+    options = {name: copy.copy(v) if isinstance(v, dict) else v for name, v in options.items()}
+    store = Store(origin, driver, options)
+    known.append(((driver, options), store))
+    return store
+
+
+def _driver(protocol: str, url: str) -> Any:
+    try:
+        import fsspec
+    except ModuleNotFoundError:
+        raise ModuleNotFoundError(
+            f"reading {url} needs fsspec; install it with: pip install 'feedline[remote]'",
+            name="fsspec",
+        ) from None
+    try:
+        return fsspec.get_filesystem_class(protocol)
+    except ImportError as error:
+        name = getattr(error.__cause__, "name", None)
+        raise ModuleNotFoundError(f"reading {url} needs {name}: {error}", name=name) from None
+    except ValueError:
+        raise ValueError(f"{url}: fsspec has no driver for {protocol}://") from None
+
+
+def _with_aws(options: Options) -> Options:
+    """Adds what the AWS environment variables say, where fsspec's configuration is silent."""
+    client = dict(options.get("client_kwargs") or {})
+    given, env = {*options, *client}, os.environ
+    added: Options = {}
+    if not given & {"key", "username", "aws_access_key_id", "profile", "session"}:
+        added = {name: env[variable] for name, variable in _S3_KEYS.items() if env.get(variable)}
+    endpoint = env.get("AWS_ENDPOINT_URL_S3") or env.get("AWS_ENDPOINT_URL")
+    if endpoint and "endpoint_url" not in given:
+        added["endpoint_url"] = endpoint
+    if region := env.get("AWS_DEFAULT_REGION"):
+        added["client_kwargs"] = {"region_name": region, **client}
+    return {**options, **added}
