@@ -50,6 +50,8 @@ def scenario(
     id: str, rule: str, *covers: str, upstream: bool | None = None
 ) -> pytest.MarkDecorator:
     """Mark a test as one scenario. Its rule is upstream's if it covers an upstream test."""
+    if id.partition(".")[0] not in GROUPS:
+        raise ValueError(f"the id {id!r} must start with one of {', '.join(GROUPS)}")
     upstream = bool(covers) if upstream is None else upstream
     return pytest.mark.feedline_scenario(Scenario(id, rule, covers, upstream))
 

@@ -2,10 +2,12 @@
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
-from .commands.shared import CommandError, stop_signals
+from .errors import CommandError
+from .interrupts import INTERRUPTED, stop_signals
 
 #: Each subcommand's module in `commands`, and what it does. Only the chosen one is imported.
 _COMMANDS = {
@@ -18,11 +20,25 @@ _COMMANDS = {
     "report": ("report", "merge the reports of several engines into one page"),
 }
 _PROGRAM = "feedline-conform"
-_INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        with stop_signals():
+            status = _execute(list(sys.argv[1:] if argv is None else argv))
+            sys.stdout.flush()
+            return status
+    except CommandError as error:
+        print(f"{_PROGRAM}: {error}", file=sys.stderr)
+    except KeyboardInterrupt as interrupt:
+        print(str(interrupt) or "Interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:  # as under `head`; the flush at exit would fail again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 1
+
+
+def _execute(words: list[str]) -> int:
     name = words.pop(0) if words and words[0] in _COMMANDS else ""
     module, _ = _COMMANDS[name or "run"]
     command = importlib.import_module(f"{__package__}.commands.{module}")
@@ -36,15 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Options may stand between positional arguments, which argparse cannot do with subparsers.
     nested = any(action.nargs == argparse.PARSER for action in parser._actions)
     arguments = parser.parse_args(words) if nested else parser.parse_intermixed_args(words)
-    try:
-        with stop_signals():
-            status: int = command.execute(arguments)
-    except CommandError as error:
-        print(f"{_PROGRAM}: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt as interrupt:
-        print(str(interrupt) or "Interrupted.", file=sys.stderr)
-        return _INTERRUPTED
+    status: int = command.execute(arguments)
     return status
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ import pytest
 
 from .goldens.ledger import Ledger
 from .goldens.names import folder_of, stem_of
+from .interrupts import scratch_folder
 
 if TYPE_CHECKING:
     from feedline import DeviceQueue
@@ -88,7 +88,7 @@ def pytest_runtest_makereport(
 @pytest.fixture(scope="session")
 def _feedline_runtime_dir(pytestconfig: pytest.Config) -> Iterator[None]:
     """Keeps the run's servers apart from all others. pytest's folders are too deep for sockets."""
-    with tempfile.TemporaryDirectory(prefix="fl") as folder, pytest.MonkeyPatch.context() as patch:
+    with scratch_folder() as folder, pytest.MonkeyPatch.context() as patch:
         if pytestconfig.getoption("--feedline-cache-port") is None:
             patch.setenv("FEEDLINE_RUNTIME_DIR", folder)
         yield

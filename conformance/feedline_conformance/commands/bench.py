@@ -10,12 +10,15 @@ from pathlib import Path
 
 from ..benchmarks import baseline
 from ..benchmarks.baseline import Baseline
-from ..benchmarks.display import print_measurements
 from ..benchmarks.measurement import Measurement
 from ..benchmarks.workloads import SITUATIONS
-from ..run import stored, summary
+from ..errors import CommandError
+from ..reports import stored
 from ..run.recorder import Recorder
-from .shared import CommandError, add_engine, add_keyword, make_console
+from ..terminal import summary
+from ..terminal.console import make_console
+from ..terminal.measurements import print_measurements
+from .shared import add_engine, add_keyword
 from .watched import add_report, run_watched, save_reports
 
 
@@ -90,7 +93,7 @@ def execute(arguments: argparse.Namespace) -> int:
     summary.print_failures(console, results, arguments.verbose)
     if not measured:
         summary.print_not_run(console, results[:1])
-    seconds, good = time.monotonic() - started, summary.succeeded(results)
+    seconds, good = time.monotonic() - started, recorder.succeeded
     summary.print_verdict(console, results, recorder.engine_name, seconds)
     save_reports(console, arguments.report, recorder, seconds)
     if arguments.save and good:

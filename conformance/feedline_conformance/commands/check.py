@@ -8,7 +8,6 @@ import argparse
 import importlib
 import os
 import pkgutil
-import signal
 import sys
 import textwrap
 import threading
@@ -27,8 +26,9 @@ from ..checking.rules import RULES, Verdict, judge, skipped_rules
 from ..checking.settings import Settings
 from ..checking.trial import Trial
 from ..checking.watchdog import Stalled, watchdog
+from ..errors import CommandError
 from ..fixtures.leaks import LeakCheck
-from .shared import CommandError
+from ..interrupts import forget_in_child, leaving_promptly
 
 _STYLES = {"passed": "green", "failed": "bold red", "undecided": "yellow", "not applicable": "dim"}
 # Importing a large framework for the first time is slow, whatever the deadline for an item.
@@ -55,23 +55,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    given = {each.name: getattr(arguments, each.name) for each in fields(Settings)}
-    # A forked worker must not inherit this command's way of ending.
-    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
-    before, status = LeakCheck(), 130
-    try:
+    os.register_at_fork(after_in_child=forget_in_child)
+    before, status = LeakCheck(), 1
+    with leaving_promptly(before.kill_new_processes):
         try:
-            settings = Settings(**{key: value for key, value in given.items() if value is not None})
-            skipped = skipped_rules(arguments.skip)
-            status = 1
-            trial = Trial(_load(arguments.make), settings)
-        except ValueError as error:
-            raise CommandError(error) from None
-        outcomes = _judge_all(trial, skipped)
-        status = int(bool(outcomes["failed"] or (arguments.strict and outcomes["undecided"])))
-        return status
-    finally:
-        _exit_despite_leaks(before, status)
+            status = _check(arguments)
+        finally:
+            _exit_despite_leaks(before, status)
+    return status
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    given = {each.name: getattr(arguments, each.name) for each in fields(Settings)}
+    try:
+        settings = Settings(**{key: value for key, value in given.items() if value is not None})
+        skipped = skipped_rules(arguments.skip)
+        trial = Trial(_load(arguments.make), settings)
+    except ValueError as error:
+        raise CommandError(error) from None
+    outcomes = _judge_all(trial, skipped)
+    return int(bool(outcomes["failed"] or (arguments.strict and outcomes["undecided"])))
 
 
 def _load(name: str) -> Callable[..., Any]:

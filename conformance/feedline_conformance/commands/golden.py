@@ -5,11 +5,11 @@ from collections import Counter
 from itertools import islice, zip_longest
 from pathlib import Path
 
+from ..errors import CommandError
 from ..goldens.compare import Comparison, changed_libraries
 from ..goldens.digest import row_difference
 from ..goldens.files import UnreadableGolden, read_golden
 from ..goldens.recording import Recording
-from .shared import CommandError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

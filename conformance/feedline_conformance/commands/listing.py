@@ -2,10 +2,11 @@
 
 import argparse
 
-from ..run import summary
 from ..run.recorder import Recorder
 from ..run.session import run_pytest
-from .shared import add_selection, make_console
+from ..terminal import summary
+from ..terminal.console import make_console
+from .shared import add_selection
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    recorder = Recorder(arguments.selectors, lambda *_: None)
+    recorder = Recorder(arguments.selectors)
     run_pytest(recorder, "--collect-only", keyword=arguments.k)
     summary.print_catalog(make_console(), recorder.selected.values(), arguments.verbose)
     return 0

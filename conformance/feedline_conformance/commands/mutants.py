@@ -12,13 +12,14 @@ from rich.console import Console
 from rich.table import Column
 from rich.text import Text
 
+from ..errors import CommandError
 from ..mutants.base import Mutant
 from ..mutants.hunt import Verdict, hunt
 from ..mutants.registry import MUTANTS, SHORT_FORM
-from ..run import summary
 from ..run.recorder import Recorder, Result
 from ..run.session import NothingSelected, run_pytest
-from .shared import CommandError, add_keyword, make_console, make_progress
+from ..terminal.console import badge, make_console, make_progress, make_table, print_listing
+from .shared import add_keyword
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,13 +40,13 @@ def execute(arguments: argparse.Namespace) -> int:
     console = make_console()
     if arguments.list:
         rows = [[mutant.label(), _fault(mutant)] for mutant in mutants]
-        summary.print_listing(console, ["Mutant", "Fault"], rows)
+        print_listing(console, ["Mutant", "Fault"], rows)
         return 0
 
     def run(
         engine: str, selectors: Sequence[str], until: Callable[[Result], bool]
     ) -> Sequence[Result]:
-        recorder = Recorder(selectors, lambda *_: None, until)
+        recorder = Recorder(selectors, until=until)
         try:
             run_pytest(recorder, f"--feedline-engine={engine}", keyword=arguments.k)
         except NothingSelected:
@@ -64,7 +65,7 @@ def execute(arguments: argparse.Namespace) -> int:
     _print_verdicts(console, verdicts, arguments.verbose)
     caught = sum(verdict.catch is not None for verdict in verdicts)
     tally = f" {caught} of {len(verdicts)} mutants caught in {time.monotonic() - started:.1f} s"
-    console.print(Text.assemble(" ", summary.badge(caught == len(verdicts)), tally), soft_wrap=True)
+    console.print(Text.assemble(" ", badge(caught == len(verdicts)), tally), soft_wrap=True)
     return int(caught < len(verdicts))
 
 
@@ -74,7 +75,7 @@ def _fault(mutant: type[Mutant]) -> str:
 
 def _print_verdicts(console: Console, verdicts: Sequence[Verdict], verbose: bool) -> None:
     names = (Column(header, overflow="fold") for header in ("Mutant", "Caught by"))
-    table = summary.make_table(*names, *(["Found"] if verbose else []))
+    table = make_table(*names, *(["Found"] if verbose else []))
     for verdict in verdicts:
         if catch := verdict.catch:
             found = [Text(catch.reason)] if verbose else []

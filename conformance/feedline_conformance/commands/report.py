@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from ..reports import stored
 from ..reports.folder import read_report
 from ..reports.page import html_page
-from ..run import stored
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,8 +6,9 @@ The exit status is 0 if scenarios passed and none failed, else 1.
 import argparse
 import time
 
-from ..run import summary
-from .shared import add_engine, add_selection, make_console
+from ..terminal import summary
+from ..terminal.console import make_console
+from .shared import add_engine, add_selection
 from .watched import add_report, run_watched, save_reports
 
 
@@ -36,4 +37,4 @@ def execute(arguments: argparse.Namespace) -> int:
     if not arguments.verbose and any(result.outcome != "passed" for result in results):
         console.print(" Add -v for tracebacks, logs and what did not run.", style="dim")
     save_reports(console, arguments.report, recorder, seconds)
-    return 0 if summary.succeeded(results) else 1
+    return 0 if recorder.succeeded else 1

@@ -7,10 +7,10 @@ from pathlib import Path
 from rich.console import Console
 
 from ..catalog import Scenario
+from ..reports.stored import prepare_folder
 from ..run.recorder import Recorder
 from ..run.session import run_pytest
-from ..run.stored import prepare_folder
-from .shared import make_progress
+from ..terminal.console import make_progress
 
 
 def add_report(parser: argparse.ArgumentParser) -> None:

@@ -46,7 +46,7 @@ def _declared(marks: list[pytest.Mark]) -> Iterator[Scenario]:
             yield mark.args[0]
         elif mark.name == "parametrize":
             for case in mark.args[1]:
-                yield from _declared(case.marks)
+                yield from _declared(getattr(case, "marks", []))
 
 
 @dataclass(eq=False)

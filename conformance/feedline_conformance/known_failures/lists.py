@@ -1,5 +1,6 @@
 """Reads a list of known failures, and matches it against the catalogue."""
 
+import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,9 +9,15 @@ from typing import Annotated
 import msgspec
 
 from ..catalog import Scenario
+from ..files import read_text
 
 VERSION = 1
-_MAX_BYTES = 1 << 20
+_MOST_MIB = 1
+_MOST_SELECTORS = 5_000
+# tomllib's time and memory grow with the square of a dotted key's length.
+_LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
+
+_Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
 
 
 class ListError(Exception):
@@ -20,11 +27,11 @@ class ListError(Exception):
 class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     #: Selectors, as on the command line.
     scenarios: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
-    reason: Annotated[str, msgspec.Meta(pattern=r"\S")]
+    reason: _Text
     #: The result varies from run to run, so that a pass is no news.
     flaky: bool = False
     #: If there are any, only a failure whose message holds one of these texts is the known one.
-    findings: tuple[str, ...] = ()
+    findings: tuple[_Text, ...] = ()
 
     def explains(self, message: str) -> bool:
         return not self.findings or any(finding in message for finding in self.findings)
@@ -45,8 +52,6 @@ def load(path: Path, catalog: Sequence[Scenario]) -> dict[str, Entry]:
         return _match(_read(path), catalog)
     except OSError as error:
         raise ListError(f"{path}: {error.strerror}") from error
-    except UnicodeError as error:
-        raise ListError(f"{path}: save it as UTF-8 ({error})") from error
     except RecursionError as error:
         raise ListError(f"{path}: its values are nested too deeply") from error
     except (ValueError, msgspec.ValidationError) as error:
@@ -54,9 +59,10 @@ def load(path: Path, catalog: Sequence[Scenario]) -> dict[str, Entry]:
 
 
 def _read(path: Path) -> tuple[Entry, ...]:
-    if path.stat().st_size > _MAX_BYTES:
-        raise ValueError("a list of known failures may have at most 1 MiB")
-    content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    text = re.sub("\r\n?", "\n", read_text(path, _MOST_MIB))
+    if _LONG_KEY.search(text):
+        raise ValueError("its keys are nested too deeply")
+    content = tomllib.loads(text)
     if "version" not in content:
         raise ValueError(f"a list of known failures starts with `version = {VERSION}`")
     if content["version"] != VERSION:
@@ -65,6 +71,8 @@ def _read(path: Path) -> tuple[Entry, ...]:
 
 
 def _match(entries: Sequence[Entry], catalog: Sequence[Scenario]) -> dict[str, Entry]:
+    if sum(len(entry.scenarios) for entry in entries) > _MOST_SELECTORS:
+        raise ValueError(f"it may name at most {_MOST_SELECTORS:,} scenarios and patterns")
     listed: dict[str, Entry] = {}
     for entry in entries:
         for selector in entry.scenarios:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..run import stored
+from . import stored
 from .junit import junit_xml
 from .model import VERSION, Report
 from .page import html_page

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from ..catalog import GROUPS
-from ..run.recorder import Outcome
-from ..run.summary import is_success
+from ..run.recorder import Outcome, is_success
 from .model import Entry, Report
 
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -33,7 +32,7 @@ class Column:
 
     @property
     def succeeded(self) -> bool:
-        return is_success(self.tally().keys())
+        return is_success(self.tally())
 
 
 def columns_of(reports: Iterable[tuple[str, Report]]) -> list[Column]:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from ..benchmarks.measurement import Amount, Measurement, Positive
 from ..protocol.adapter import PROTOCOL_VERSION
 from ..run.recorder import Outcome, Result
-from ..run.stored import this_platform
+from .stored import this_platform
 
 VERSION = 1
 _MOST_CHARACTERS = 50_000

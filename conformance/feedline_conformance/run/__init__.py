@@ -1,1 +1,1 @@
-"""One run of the scenarios: collecting its results, and showing them."""
+"""One run of the scenarios, and the results that it collects."""

@@ -1,7 +1,7 @@
 """The pytest plugin that selects scenarios for the command and records how they end."""
 
 import re
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -34,16 +34,24 @@ class Result:
     measurement: Measurement | None = None
 
 
+def is_success(outcomes: Collection[Outcome]) -> bool:
+    return "failed" not in outcomes and ("passed" in outcomes or "known failure" in outcomes)
+
+
 @dataclass(eq=False)
 class Recorder:
     selectors: Sequence[str]
-    on_start: Callable[[Scenario, int], None]
+    on_start: Callable[[Scenario, int], None] = lambda *_: None
     #: Ends the run after the first result for which this is true.
     until: Callable[[Result], bool] = lambda _: False
     engine_name: str = ""
     abort_reason: str = ""
     selected: dict[str, Scenario] = field(default_factory=dict)
     results: list[Result] = field(default_factory=list)
+
+    @property
+    def succeeded(self) -> bool:
+        return is_success({result.outcome for result in self.results})
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session

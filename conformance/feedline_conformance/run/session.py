@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from .. import plugin
-from ..commands.shared import CommandError, stop_signals
+from ..errors import CommandError
+from ..interrupts import stop_signals
 from .recorder import Recorder
 
 _SCENARIOS = Path(plugin.__file__).with_name("scenarios")

@@ -187,3 +187,16 @@ def test_cifar_golden(engine: Engine, sample_data: SampleData) -> None:
     labelled = cifar_file(sample_data).source().map("label", Transform.of("TypeCast", "int32"))
     pipeline = labelled.map("image", Transform.of("HWC2CHW")).batch(5)
     assert_golden(engine.read(pipeline), "cifar_batches")
+
+
+@scenario(
+    "determinism.shuffle-mixes",
+    "A shuffle of an indexable source moves rows across all of it, not only among neighbours",
+)
+def test_shuffle_mixes(engine: Engine) -> None:
+    columns = {"id": np.arange(600)}
+    rows = engine.read(Pipeline.source("NumpySlices", columns, shuffle=True))
+    (order,) = assert_passes(rows, rows_of(columns))
+    # A uniform shuffle moves a row by 200 places on average, with a standard deviation of 5.
+    moved = np.abs(order - columns["id"]).mean()
+    assert moved > 150, f"rows stay near where they are stored: {moved:.0f} of 600 places away"

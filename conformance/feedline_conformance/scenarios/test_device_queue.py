@@ -3,6 +3,7 @@
 from ..catalog import scenario
 from ..driver.engine import PROMPT, Engine
 from ..goldens.reference import batches, normalized_cifar
+from ..protocol.pipeline import Function
 from ..samples import SampleData
 from .support.checks import assert_close, assert_rows, raises
 from .support.cifar import BATCH_SIZE, cifar_file, training_batches
@@ -45,3 +46,11 @@ def test_produce_beyond_consume(engine: Engine, sample_data: SampleData) -> None
     queue = engine.send(training_batches(cifar.source()).then("device_que"), 1)
     assert_close(queue.get(10), normalized_cifar(cifar.rows[: 10 * BATCH_SIZE], BATCH_SIZE))
     engine.exit()
+
+
+@scenario("device_queue.producer-error", "The producer's error reaches the consumer, with its text")
+def test_producer_error(engine: Engine) -> None:
+    failing = source(shuffle=False).map("id", Function("fail_at", (25,)))
+    queue = engine.send(failing.batch(8).then("device_que"), 1)
+    with raises("Exception", "a planned failure"):
+        queue.get(5, deadline=PROMPT)

@@ -1,5 +1,6 @@
 """Reading TFRecord files, without a cache."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -223,3 +224,26 @@ def test_equal_rows(engine: Engine, sample_data: SampleData) -> None:
     assert_equal_shards([rows[:14] for rows in shards], sample.rows)
     assert_equal_shards([rows[14:] for rows in shards], sample.rows)
     assert_passes(engine.read(shard(1, 0)), sample.rows)
+
+
+def cut_short(content: bytes) -> bytes:
+    return content[:-7]
+
+
+def flip_a_bit(content: bytes) -> bytes:
+    """In the last record's value, which its four bytes of checksum follow."""
+    return content[:-5] + bytes([content[-5] ^ 1]) + content[-4:]
+
+
+@scenarios(
+    "A damaged record is an error: it is neither delivered nor taken for the end of its file",
+    Case("tfrecord.damaged.truncated", damage=cut_short),
+    Case("tfrecord.damaged.checksum", damage=flip_a_bit),
+)
+def test_damaged(engine: Engine, sample_data: SampleData, damage: Callable[[bytes], bytes]) -> None:
+    sample = sample_data.tfrecord_numbers()
+    pipeline = sample.source(schema=Schema({"scalars": ("int64", [1])}))
+    assert_rows(engine.read(pipeline), sample.rows, "the intact file")
+    sample.path.write_bytes(damage(sample.path.read_bytes()))
+    with raises("Exception"):
+        engine.read(pipeline)

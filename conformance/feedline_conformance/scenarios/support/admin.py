@@ -55,7 +55,8 @@ class Admin:
         try:
             process.wait(_DEADLINE)
         except KeyboardInterrupt:
-            process.wait(_DEADLINE)  # only its output tells which daemon to end
+            if "--start" in arguments:  # only its output tells which daemon to end
+                process.wait(_DEADLINE)
             raise
         finally:
             process.kill()

@@ -1,17 +1,17 @@
-"""What the command prints. Text from an engine is shown as it is, never read as markup."""
+"""A run's results. Text from an engine is shown as it is, never read as markup."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from rich import box
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
 from ..catalog import Scenario
-from .recorder import Outcome, Result
+from ..run.recorder import Outcome, Result, is_success
+from .console import badge, make_table, print_listing
 
 _STYLES: dict[Outcome, str] = {
     "passed": "green",
@@ -29,16 +29,6 @@ def print_catalog(console: Console, scenarios: Iterable[Scenario], verbose: bool
     ]
     headers = ["Scenario", "Origin", "Rule", "Covers"][: 4 if verbose else 3]
     print_listing(console, headers, [row[: len(headers)] for row in rows])
-
-
-def print_listing(console: Console, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    if not console.is_terminal:  # a line each, for grep and cut
-        console.file.write("".join("\t".join(row) + "\n" for row in rows))
-        return
-    table = make_table(Column(headers[0], no_wrap=True, style="cyan"), *headers[1:])
-    for row in rows:
-        table.add_row(*row)
-    console.print(table)
 
 
 def print_results(console: Console, results: Sequence[Result], verbose: bool) -> None:
@@ -81,24 +71,12 @@ def print_verdict(console: Console, results: Sequence[Result], engine: str, seco
     parts = [
         Text(f"{counts[name]} {name}", style) for name, style in _STYLES.items() if counts[name]
     ]
-    good = succeeded(results)
+    good = is_success(counts)
     tally = Text(", ").join(parts)
     line = Text.assemble(" ", badge(good), f" {engine}: ", tally, f" in {seconds:.1f} s")
     console.print(line, soft_wrap=True)
     if not good and not counts["failed"]:
         console.print(" Nothing was checked: no selected scenario could run on this engine.")
-
-
-def badge(good: bool) -> Text:
-    return Text(" PASS ", "bold white on green") if good else Text(" FAIL ", "bold white on red")
-
-
-def succeeded(results: Sequence[Result]) -> bool:
-    return is_success({result.outcome for result in results})
-
-
-def is_success(outcomes: Set[Outcome]) -> bool:
-    return bool(outcomes & {"passed", "known failure"}) and "failed" not in outcomes
 
 
 def _print_failure(console: Console, result: Result, verbose: bool) -> None:
@@ -123,7 +101,3 @@ def _by_group(results: Sequence[Result]) -> Table:
         cells = [Text(str(counts[n]), _STYLES[n]) if counts[n] else Text("-", "dim") for n in shown]
         table.add_row(group, *cells, f"{sum(result.seconds for result in rows):.1f}")
     return table
-
-
-def make_table(*columns: Column | str) -> Table:
-    return Table(*columns, box=box.SIMPLE_HEAD, header_style="bold")

@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.table import Column
 from rich.text import Text
 
-from ..run.summary import make_table
-from .measurement import Measurement
-from .workloads import SITUATIONS
+from ..benchmarks.measurement import Measurement
+from ..benchmarks.workloads import SITUATIONS
+from .console import make_table
 
 _WIDTHS = {"Batch": 5, "Depth": 5, "Rows/s": 11}
 

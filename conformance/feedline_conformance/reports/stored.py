@@ -2,15 +2,15 @@
 
 import os
 import platform
-import secrets
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
-from ..commands.shared import CommandError
+from ..errors import CommandError
+from ..files import read_text, replacing
 
-_MOST_BYTES = 64 * 2**20
+_MOST_MIB = 64
 Stored = TypeVar("Stored", bound=msgspec.Struct)
 
 
@@ -26,9 +26,7 @@ def this_platform() -> str:
 def load(path: Path, kind: type[Stored], version: int) -> Stored:
     what = kind.__name__.lower()
     try:
-        if path.stat().st_size > _MOST_BYTES:
-            raise ValueError(f"it is larger than {_MOST_BYTES // 2**20} MiB")
-        text = path.read_text("utf-8-sig")
+        text = read_text(path, _MOST_MIB)
         if (found := msgspec.json.decode(text, type=_Versioned).version) != version:
             raise ValueError(f"it has version {found} and this kit reads {version}; write it anew")
         return msgspec.json.decode(text, type=kind)
@@ -51,13 +49,8 @@ def prepare_folder(folder: Path) -> None:
 
 
 def write(path: Path, content: bytes) -> None:
-    """The file has its old content or the new, never a part."""
-    prepare_folder(path.parent)
-    partial = path.parent / f".{path.name}.{secrets.token_hex(4)}"
     try:
-        partial.write_bytes(content)
-        partial.replace(path)
+        with replacing(path) as file:
+            file.write(content)
     except OSError as error:
         raise CommandError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        partial.unlink(missing_ok=True)
