@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from feedline.blocks.column import Array
-from feedline.vision.decode import Decode, file_bytes
+from feedline.vision.decoding.decode import Decode, file_bytes
 
 _SMALLEST_SIDE, _MOST_ASPECT = 8, 20
 _CHANNELS = (1, 3, 4)

@@ -23,7 +23,7 @@ from feedline.samplers.builtin import (
     SequentialSampler,
     as_sampler,
 )
-from feedline.vision.decode import Decode
+from feedline.vision.decoding.decode import Decode
 
 SamplerArgument = Sampler | Iterable[int] | None
 GLOBAL_SHUFFLE_ROWS = 10000

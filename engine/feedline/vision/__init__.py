@@ -1,7 +1,7 @@
 """Image transforms. Images are HWC RGB arrays or PIL images, and sizes are (height, width)."""
 
 from feedline.transforms.function import not_random
-from feedline.vision.adjust import (
+from feedline.vision.colours.adjust import (
     AdjustContrast,
     AdjustHue,
     AdjustSaturation,
@@ -13,31 +13,31 @@ from feedline.vision.adjust import (
     RandomColorAdjust,
     RandomGrayscale,
 )
-from feedline.vision.boxes import (
+from feedline.vision.colours.tones import AdjustBrightness, AdjustGamma, Invert, Posterize, Solarize
+from feedline.vision.conversions import ToNumpy, ToPIL, ToTensor
+from feedline.vision.decoding.decode import Decode
+from feedline.vision.geometry.boxes import (
     RandomCropWithBBox,
     RandomHorizontalFlipWithBBox,
     RandomResizedCropWithBBox,
     RandomVerticalFlipWithBBox,
     ResizeWithBBox,
 )
-from feedline.vision.conversions import ToNumpy, ToPIL, ToTensor
-from feedline.vision.crop import CenterCrop, Crop, Pad, RandomCrop
-from feedline.vision.decode import Decode
-from feedline.vision.erase import CutOut, Erase, RandomErasing
-from feedline.vision.mix import CutMixBatch, MixUpBatch
-from feedline.vision.modes import Border, ImageBatchFormat, Inter
-from feedline.vision.pointwise import Normalize, Rescale
-from feedline.vision.rand_augment import RandAugment
-from feedline.vision.resize import RandomCropDecodeResize, RandomResizedCrop, Resize
-from feedline.vision.tones import AdjustBrightness, AdjustGamma, Invert, Posterize, Solarize
-from feedline.vision.warp import Affine, RandomAffine, RandomRotation, Rotate
-from feedline.vision.windows import (
+from feedline.vision.geometry.crop import CenterCrop, Crop, Pad, RandomCrop
+from feedline.vision.geometry.resize import RandomCropDecodeResize, RandomResizedCrop, Resize
+from feedline.vision.geometry.warp import Affine, RandomAffine, RandomRotation, Rotate
+from feedline.vision.geometry.windows import (
     HWC2CHW,
     HorizontalFlip,
     RandomHorizontalFlip,
     RandomVerticalFlip,
     VerticalFlip,
 )
+from feedline.vision.modes import Border, ImageBatchFormat, Inter
+from feedline.vision.pointwise import Normalize, Rescale
+from feedline.vision.regularisers.erase import CutOut, Erase, RandomErasing
+from feedline.vision.regularisers.mix import CutMixBatch, MixUpBatch
+from feedline.vision.regularisers.rand_augment import RandAugment
 from feedline.vision.wrappers.albumentations import from_albumentations
 from feedline.vision.wrappers.torchvision import from_torchvision
 

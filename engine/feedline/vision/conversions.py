@@ -11,8 +11,8 @@ from feedline.blocks.column import Array, Column
 from feedline.draws import Draws
 from feedline.transforms.base import LibraryTransform, Values
 from feedline.transforms.pointwise import Pointwise
+from feedline.vision.geometry.windows import channels_first, images_of
 from feedline.vision.images import check_image, to_pil
-from feedline.vision.windows import channels_first, images_of
 
 
 class ToTensor(Pointwise):

@@ -8,9 +8,9 @@ import numpy as np
 from feedline import arguments
 from feedline.blocks.column import Array
 from feedline.vision import checks, opencv
+from feedline.vision.geometry.resize import PILLOW_FILTERS
 from feedline.vision.images import ImageTransform, Picture, per_channel, size_of
 from feedline.vision.modes import Inter
-from feedline.vision.resize import PILLOW_FILTERS
 
 
 def check_filter(name: str, value: Inter) -> Inter:

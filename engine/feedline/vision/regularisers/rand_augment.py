@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 
 from feedline import arguments
-from feedline.vision import checks, colour
+from feedline.vision import checks
+from feedline.vision.colours import formulas
+from feedline.vision.colours.tones import Posterize, Solarize
+from feedline.vision.geometry.warp import affine, check_filter
 from feedline.vision.images import ImageTransform, Picture
 from feedline.vision.modes import Inter
-from feedline.vision.tones import Posterize, Solarize
-from feedline.vision.warp import affine, check_filter
 
 Operation = Callable[[Picture], Picture]
 
@@ -46,7 +47,7 @@ class RandAugment(ImageTransform):
     def _operations_at(self, strength: float) -> list[Operation]:
         warp = partial(affine, resample=self.interpolation, fill=self.fill_value)
         shear, move, factor = math.degrees(0.3 * strength), 150 / 331 * strength, 1 + 0.9 * strength
-        enhancers = colour.brightness, colour.saturation, colour.contrast, colour.sharpness
+        enhancers = formulas.brightness, formulas.saturation, formulas.contrast, formulas.sharpness
         return [
             _unchanged,
             partial(warp, shear=(shear, 0)),
@@ -57,8 +58,8 @@ class RandAugment(ImageTransform):
             *(partial(enhance, factor=factor) for enhance in enhancers),
             Posterize(8 - round(4 * abs(strength))).apply_image,
             Solarize(255 * (1 - abs(strength))).apply_image,
-            colour.auto_contrast,
-            colour.equalize,
+            formulas.auto_contrast,
+            formulas.equalize,
         ]
 
     @property

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from feedline import arguments
-from feedline.vision import checks, colour, opencv
+from feedline.vision import checks, opencv
+from feedline.vision.colours import formulas
 from feedline.vision.images import ImageTransform, Picture, like
 
 _ORDERS = list(itertools.permutations(range(4)))
@@ -20,7 +21,7 @@ class AdjustContrast(ImageTransform):
         self.contrast_factor = checks.finite("contrast_factor", contrast_factor, 0)
 
     def apply_image(self, image: Picture, uniform: Sequence[float]) -> Picture:
-        return colour.contrast(image, self.contrast_factor)
+        return formulas.contrast(image, self.contrast_factor)
 
 
 class AdjustSaturation(ImageTransform):
@@ -30,7 +31,7 @@ class AdjustSaturation(ImageTransform):
         self.saturation_factor = checks.finite("saturation_factor", saturation_factor, 0)
 
     def apply_image(self, image: Picture, uniform: Sequence[float]) -> Picture:
-        return colour.saturation(image, self.saturation_factor)
+        return formulas.saturation(image, self.saturation_factor)
 
 
 class AdjustSharpness(ImageTransform):
@@ -40,7 +41,7 @@ class AdjustSharpness(ImageTransform):
         self.sharpness_factor = checks.finite("sharpness_factor", sharpness_factor, 0)
 
     def apply_image(self, image: Picture, uniform: Sequence[float]) -> Picture:
-        return colour.sharpness(image, self.sharpness_factor)
+        return formulas.sharpness(image, self.sharpness_factor)
 
 
 class AdjustHue(ImageTransform):
@@ -50,7 +51,7 @@ class AdjustHue(ImageTransform):
         self.hue_factor = arguments.number("hue_factor", hue_factor, -0.5, 0.5)
 
     def apply_image(self, image: Picture, uniform: Sequence[float]) -> Picture:
-        return colour.hue(image, self.hue_factor)
+        return formulas.hue(image, self.hue_factor)
 
 
 class RandomColorAdjust(ImageTransform):
@@ -76,10 +77,10 @@ class RandomColorAdjust(ImageTransform):
 
     def apply_image(self, image: Picture, uniform: Sequence[float]) -> Picture:
         steps = (
-            (colour.brightness, self.brightness, 1),
-            (colour.contrast, self.contrast, 1),
-            (colour.saturation, self.saturation, 1),
-            (colour.hue, self.hue, 0),
+            (formulas.brightness, self.brightness, 1),
+            (formulas.contrast, self.contrast, 1),
+            (formulas.saturation, self.saturation, 1),
+            (formulas.hue, self.hue, 0),
         )
         for at in _ORDERS[int(uniform[4] * len(_ORDERS))]:
             adjust, bounds, neutral = steps[at]
@@ -97,7 +98,7 @@ class Grayscale(ImageTransform):
             raise ValueError(f"num_output_channels must be 1 or 3, not {num_output_channels}")
 
     def apply_image(self, image: Picture, uniform: Sequence[float]) -> Picture:
-        return colour.grey(image, self.num_output_channels)
+        return formulas.grey(image, self.num_output_channels)
 
 
 class RandomGrayscale(ImageTransform):
@@ -110,7 +111,7 @@ class RandomGrayscale(ImageTransform):
         self.prob = checks.probability(prob)
 
     def apply_image(self, image: Picture, uniform: Sequence[float]) -> Picture:
-        return colour.saturation(image, 0) if uniform[0] < self.prob else image
+        return formulas.saturation(image, 0) if uniform[0] < self.prob else image
 
 
 class AutoContrast(ImageTransform):
@@ -124,14 +125,14 @@ class AutoContrast(ImageTransform):
         self.ignore = [arguments.integer("ignore", level, 0, 255) for level in levels]
 
     def apply_image(self, image: Picture, uniform: Sequence[float]) -> Picture:
-        return colour.auto_contrast(image, self.cutoff, self.ignore)
+        return formulas.auto_contrast(image, self.cutoff, self.ignore)
 
 
 class Equalize(ImageTransform):
     """Flatten each channel's histogram."""
 
     def apply_image(self, image: Picture, uniform: Sequence[float]) -> Picture:
-        return colour.equalize(image)
+        return formulas.equalize(image)
 
 
 class GaussianBlur(ImageTransform):

@@ -1,4 +1,4 @@
-"""From an image file's bytes to pixels."""
+"""`Decode`, and the formats that Pillow reads for it."""
 
 import io
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from feedline import arguments
 from feedline.blocks.column import Array, Column, RowType
 from feedline.blocks.text import Text
 from feedline.transforms.base import LibraryTransform, Values
-from feedline.vision import jpeg
+from feedline.vision.decoding import jpeg
 from feedline.vision.images import Picture, like, to_pil
 
 MOST_PIXELS = 1 << 27

@@ -8,8 +8,9 @@ import numpy as np
 from feedline import arguments
 from feedline.blocks.column import Array, Column
 from feedline.transforms.base import Values
-from feedline.vision import checks, jpeg, opencv
-from feedline.vision.decode import Decode, check_pixels, file_bytes
+from feedline.vision import checks, opencv
+from feedline.vision.decoding import jpeg
+from feedline.vision.decoding.decode import Decode, check_pixels, file_bytes
 from feedline.vision.images import ImageTransform, Picture, cut, holds_pil, size_of
 from feedline.vision.modes import Inter
 

@@ -9,7 +9,8 @@ from feedline.blocks.column import Array, Column
 from feedline.blocks.listed import Listed
 from feedline.draws import Draws
 from feedline.transforms.pointwise import Pointwise
-from feedline.vision import checks, colour
+from feedline.vision import checks
+from feedline.vision.colours import formulas
 from feedline.vision.images import Picture, holds_pil, not_an_image
 
 _EVERY_BYTE = np.arange(256, dtype=np.uint8)
@@ -28,7 +29,7 @@ class ToneCurve(Pointwise):
         """For one PIL image, or one uint8 array."""
         table = self.formula(_EVERY_BYTE)
         if isinstance(image, np.ndarray):
-            return colour.look_up(image, table)
+            return formulas.look_up(image, table)
         if image.mode not in ("L", "LA", "RGB", "RGBA"):
             raise ValueError(f"expected a grey or RGB PIL image, got mode {image.mode}")
         tables = [_EVERY_BYTE if band == "A" else table for band in image.getbands()]
@@ -42,11 +43,11 @@ class AdjustBrightness(ToneCurve):
         self.brightness_factor = checks.finite("brightness_factor", brightness_factor, 0)
 
     def formula(self, values: Array) -> Array:
-        result: Array = colour.brightness(values, self.brightness_factor)
+        result: Array = formulas.brightness(values, self.brightness_factor)
         return result
 
     def apply_image(self, image: Picture) -> Picture:
-        return colour.brightness(image, self.brightness_factor)
+        return formulas.brightness(image, self.brightness_factor)
 
 
 class AdjustGamma(ToneCurve):
@@ -59,7 +60,7 @@ class AdjustGamma(ToneCurve):
         if values.dtype.kind == "f":
             curved: Array = ((values * self.gain).clip(0) ** self.gamma).clip(0, 1)
         else:
-            colour.require_bytes(values, "uint8 or float")
+            formulas.require_bytes(values, "uint8 or float")
             curved = (255.999 * self.gain * (values / 255) ** self.gamma).clip(0, 255)
         return curved.astype(values.dtype)
 
@@ -91,5 +92,5 @@ class Posterize(ToneCurve):
         self.bits = arguments.integer("bits", bits, 0, 8)
 
     def formula(self, values: Array) -> Array:
-        colour.require_bytes(values)
+        formulas.require_bytes(values)
         return values & np.uint8(256 - (1 << (8 - self.bits)))

@@ -12,9 +12,7 @@ from feedline.blocks.strided import Strided
 from feedline.draws import Draws
 from feedline.transforms.base import ColumnTransform
 from feedline.vision import checks
-from feedline.vision.images import holds_pil, per_channel
-from feedline.vision.modes import Border
-from feedline.vision.windows import (
+from feedline.vision.geometry.windows import (
     WindowTransform,
     channels_first,
     image_axes,
@@ -22,6 +20,8 @@ from feedline.vision.windows import (
     same_kind,
     sizes_of,
 )
+from feedline.vision.images import holds_pil, per_channel
+from feedline.vision.modes import Border
 
 Padding = int | Sequence[int]
 
@@ -44,7 +44,7 @@ def framed(
 
 
 def _copied(view: Strided, frames: Index, border: Border, fill: Sequence[int]) -> Strided:
-    from feedline.vision import frame_kernel
+    from feedline.vision.geometry import frame_kernel
 
     if not view.shapes.all():
         raise ValueError("an image with no pixels cannot be padded")

@@ -15,10 +15,9 @@ from feedline.blocks.column import Array, Column, Index
 from feedline.blocks.strided import Strided
 from feedline.draws import Draws
 from feedline.transforms.base import Values
-from feedline.vision.crop import RandomCrop
-from feedline.vision.images import size_of
-from feedline.vision.resize import RandomResizedCrop, Resize
-from feedline.vision.windows import (
+from feedline.vision.geometry.crop import RandomCrop
+from feedline.vision.geometry.resize import RandomResizedCrop, Resize
+from feedline.vision.geometry.windows import (
     HEIGHT,
     WIDTH,
     RandomFlip,
@@ -27,6 +26,7 @@ from feedline.vision.windows import (
     same_kind,
     sizes_of,
 )
+from feedline.vision.images import size_of
 
 T = TypeVar("T")
 

@@ -12,8 +12,8 @@ from feedline.blocks.strided import Strided
 from feedline.draws import Draws
 from feedline.transforms.base import ColumnTransform
 from feedline.vision import checks
+from feedline.vision.geometry.windows import images_of, same_kind
 from feedline.vision.images import holds_pil, per_channel
-from feedline.vision.windows import images_of, same_kind
 
 _MOST_PATCHES = 1000
 

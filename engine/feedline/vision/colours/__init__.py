@@ -1,0 +1,1 @@
+"""Transforms of colour, tone and sharpness."""

@@ -1,0 +1,1 @@
+"""Transforms of size and position."""

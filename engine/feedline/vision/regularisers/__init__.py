@@ -1,0 +1,1 @@
+"""Erasing, mixing and augmentation policies."""
