@@ -1,0 +1,1 @@
+"""Times every public feature beside MindSpore and torchvision: `python -m benchmarks.wide`."""

@@ -1,0 +1,70 @@
+"""Times every public feature beside its peers, and prints the cases from the worst ratio up."""
+
+import argparse
+import json
+import re
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from . import report
+from .contest import CaseError, Contest, Process
+from .features import CASES
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.wide", description=__doc__)
+    add = parser.add_argument
+    add("patterns", nargs="*", help="regular expressions for names like vision.Pad/tiny/rows")
+    add("--mindspore-python", required=True, help="an interpreter with MindSpore and torch")
+    add("--cpu", action="store_true", help="compare CPU time, as on a busy machine")
+    add("--rounds", type=int, default=3, help="the turns that each contender takes")
+    add("--seconds", type=float, default=0.03, help="the least length of a turn")
+    add("--results", type=Path, help="a JSON file that this run's results are merged into")
+    return parser.parse_args()
+
+
+def measure(names: list[str], options: argparse.Namespace) -> report.Results:
+    results = {}
+    with ExitStack() as stack:
+        inputs = stack.enter_context(tempfile.TemporaryDirectory())
+        processes = {}
+        for contender in ("feedline", "mindspore", "torchvision", "torchvision_workers"):
+            python = options.mindspore_python if contender == "mindspore" else sys.executable
+            processes[contender] = Process(contender, python, inputs)
+            stack.callback(processes[contender].end)
+        contest = Contest(processes, options.rounds, options.seconds, options.cpu)
+        for name in names:
+            try:
+                results[name] = contest.run(CASES[name])
+            except CaseError as error:
+                print(f"{name}: {error}", file=sys.stderr)
+    return results
+
+
+def merge(path: Path, clock: str, names: list[str], fresh: report.Results) -> report.Results:
+    """Replaces the named cases in the file. CPU times and wall times are kept apart."""
+    stored = json.loads(path.read_text()) if path.exists() else {}
+    kept = {k: v for k, v in stored.get(clock, {}).items() if k in CASES and k not in names}
+    stored[clock] = kept | fresh
+    path.write_text(json.dumps(stored, indent=1))
+    return stored[clock]
+
+
+def main() -> None:
+    options = parse_arguments()
+    names = [name for name in CASES if re.search("|".join(options.patterns), name)]
+    if not names:
+        raise SystemExit("no case has such a name")
+    results = measure(names, options)
+    if results:
+        print(report.by_case(results), report.verdict(results), sep="\n\n")
+    if options.results:
+        merge(options.results, "cpu" if options.cpu else "wall", names, results)
+    if failed := len(names) - len(results):
+        raise SystemExit(f"{failed} cases failed")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""A contender's process. Each line on stdin calls a method of `Contestant`, and gets a reply."""
+
+import json
+import os
+import sys
+import time
+import traceback
+from collections import deque
+from contextlib import ExitStack
+from typing import Any
+
+from . import contenders
+from .features import CASES
+from .sameness import summarise
+
+
+class Contestant:
+    def __init__(self, contender: str) -> None:
+        self._contender = getattr(contenders, contender)
+        self._stack = ExitStack()
+
+    def open(self, name: str) -> None:
+        """Builds a case and warms it up."""
+        self._reader = self._stack.enter_context(self._contender(CASES[name]))
+        deque(self._reader.epoch(), 0)
+
+    def turn(self, least_seconds: float, cpu: bool) -> float:
+        """The seconds that an epoch takes, over as many whole ones as fill the turn."""
+        clock = time.process_time if cpu else time.perf_counter
+        epochs, began = 0, clock()
+        while (seconds := clock() - began) < least_seconds:
+            deque(self._reader.epoch(), 0)
+            epochs += 1
+        return seconds / epochs
+
+    def close(self) -> list[Any]:
+        """Summarises an epoch. Done earlier, this would give a prefetching peer a head start."""
+        with self._stack:
+            items = list(map(self._reader.for_checking, self._reader.epoch()))
+            del self._reader
+        return summarise(items)
+
+
+def main() -> None:
+    # Peers print to stdout, so replies get a descriptor of their own.
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    contestant = Contestant(sys.argv[1])
+    for line in sys.stdin:
+        method, *arguments = json.loads(line)
+        try:
+            reply = {"result": getattr(contestant, method)(*arguments)}
+        except Exception:
+            reply = {"error": traceback.format_exc(-3)}
+        print(json.dumps(reply), file=replies)
+
+
+if __name__ == "__main__":
+    main()
