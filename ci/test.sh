@@ -3,4 +3,5 @@
 set -euo pipefail
 python3 -m venv venv && venv/bin/pip install tox && venv/bin/tox
 venv/bin/tox -e extras
+venv/bin/tox -e ray
 venv/bin/tox -e remote

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from feedline import arguments
+from feedline import arguments, extras
 
 __all__ = [
+    "get_executor",
     "get_num_parallel_workers",
     "get_numa_enable",
     "get_prefetch_size",
     "get_seed",
+    "set_executor",
     "set_num_parallel_workers",
     "set_numa_enable",
     "set_prefetch_size",
@@ -19,6 +21,7 @@ __all__ = [
 ]
 
 UNSET_SEED = 5489
+EXECUTORS = ("local", "ray")
 
 
 @dataclass
@@ -27,6 +30,7 @@ class Settings:
     workers: int | None = None
     prefetch_size: int = 16
     numa: bool = False
+    executor: str = "local"
     # Feeds transforms that are called directly, outside any pipeline.
     generator: np.random.Generator | None = field(default=None, repr=False)
 
@@ -77,6 +81,23 @@ def set_prefetch_size(size: int) -> None:
 def get_prefetch_size() -> int:
     """How many rows a device queue holds."""
     return settings.prefetch_size
+
+
+def set_executor(name: str) -> None:
+    """Run tasks in this process ("local"), or on a Ray cluster ("ray"). Results do not change.
+
+    The cluster is the one that `ray.init` has joined, else the one that RAY_ADDRESS names.
+    """
+    if arguments.instance("name", name, str) not in EXECUTORS:
+        raise ValueError(f"name must be one of {EXECUTORS}, not {name!r}")
+    if name == "ray":
+        extras.require("ray", "The Ray executor")
+    settings.executor = name
+
+
+def get_executor() -> str:
+    """Where tasks run: "local" or "ray"."""
+    return settings.executor
 
 
 def set_numa_enable(numa_enable: bool) -> None:

@@ -25,6 +25,10 @@ class WorkerError(PipelineError):
     """A worker process died, or a function or row could not be passed to or from it."""
 
 
+class ClusterError(PipelineError):
+    """There is no Ray cluster, or it can no longer run tasks."""
+
+
 class ArgumentConflictError(RuntimeError):
     """Arguments that are each valid cannot be used together."""
 

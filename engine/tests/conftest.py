@@ -13,6 +13,7 @@ def default_config():
     ds.config.set_num_parallel_workers(None)
     ds.config.set_prefetch_size(16)
     ds.config.set_numa_enable(False)
+    ds.config.set_executor("local")
 
 
 @pytest.fixture(scope="session")

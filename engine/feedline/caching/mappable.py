@@ -19,7 +19,7 @@ from feedline.execution.run import Run
 from feedline.operators.source import IndexedSource
 from feedline.plan.node import Pass
 from feedline.plan.readers import IndexedReader, Table
-from feedline.plan.rows import Picked, Rows, fetch
+from feedline.plan.rows import Picked, Rows, Site, fetch
 from feedline_cache import client
 
 
@@ -51,6 +51,9 @@ class _CachedTable(Table):
 
     def describe(self, row: int) -> str | None:
         return self._original.describe(row)
+
+    def site(self, picks: Index) -> Site:
+        return Site.DRIVER
 
     def _source_rows(self, at: Pass) -> Rows:
         return self._original.in_order(np.arange(len(self)), at, partial(self._source.draws, at))

@@ -20,7 +20,7 @@ from feedline.execution.stage import computed
 from feedline.operators.source import StreamedSource
 from feedline.plan.node import Pass
 from feedline.plan.readers import StreamReader
-from feedline.plan.rows import Rows, between, fetch, numbered
+from feedline.plan.rows import Rows, Site, between, fetch, numbered
 from feedline_cache import CacheError
 from feedline_cache.client import Table, pauses
 
@@ -180,6 +180,9 @@ class _Stored(Rows):
         block = read_block(self._fill.table, picks + self._first)
         self._fill.count_served(len(picks))
         return block
+
+    def site(self, picks: Index) -> Site:
+        return Site.DRIVER
 
     def describe(self, row: int) -> str:
         return f"row {self._skipped + row} of {self._path}"

@@ -29,10 +29,14 @@ logger = logging.getLogger("feedline")
 
 
 class Run:
+    # True for what stands in for a run on a cluster's worker, which is a process to itself.
+    on_cluster = False
+
     def __init__(self, workers: int, probing: bool = False) -> None:
         self.workers = workers
         # True for a getter, which must leave no trace on later epochs.
         self.probing = probing
+        self.executor = config.settings.executor
         # How many rows `prefetch` wants each stage to work ahead.
         self.rows_ahead = 0
         # How many times the usual time a task should take.
@@ -74,7 +78,7 @@ class Run:
     def nested(self) -> Iterator[Run]:
         """A run for an inner plan, which ends with the block or with this run."""
         with Run(self.workers, self.probing) as inner:
-            inner.span = self.span
+            inner.span, inner.executor = self.span, self.executor
             withdraw = self.on_stop(inner.close)
             try:
                 yield inner

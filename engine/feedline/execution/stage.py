@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future
 from functools import partial
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from feedline.execution.channel import Channel
 from feedline.execution.pace import Pace
 from feedline.execution.run import Run
 from feedline.plan.rows import Held, Rows, fetch
+
+if TYPE_CHECKING:
+    from feedline.execution.cluster.dispatch import Dispatcher
 
 T = TypeVar("T")
 
@@ -35,6 +38,11 @@ class Stage(Generic[T]):
     ) -> None:
         self._run, self._finish, self._pace, self._owner = run, finish, pace, owner
         self._pending: Channel[Future[T]] = Channel(run.workers + 2)
+        self._remote: Dispatcher[T] | None = None
+        if run.executor == "ray":
+            from feedline.execution.cluster import dispatch
+
+            self._remote = dispatch.Dispatcher(run, finish)
         self._withdraw = run.on_stop(self._cancel)
         run.spawn("stage", partial(self._pending.feed, self._submit(parts)))
 
@@ -48,9 +56,15 @@ class Stage(Generic[T]):
             while start < len(part):
                 stop = min(start + self._pace.rows, len(part))
                 tasks_ahead = -(-self._run.rows_ahead // self._pace.rows)
-                self._pending.capacity = max(self._run.workers + 2, tasks_ahead)
-                yield self._run.submit(partial(self._compute, part, start, stop, self._pace))
+                yield self._start(part, start, stop, tasks_ahead)
                 start = stop
+
+    def _start(self, part: Rows, start: int, stop: int, tasks_ahead: int) -> Future[T]:
+        if self._remote and (task := self._remote.submit(part, start, stop, self._pace)):
+            self._pending.capacity = max(self._remote.most_tasks(stop - start), tasks_ahead)
+            return task
+        self._pending.capacity = max(self._run.workers + 2, tasks_ahead)
+        return self._run.submit(partial(self._compute, part, start, stop, self._pace))
 
     def _compute(self, part: Rows, start: int, stop: int, pace: Pace) -> T:
         with self._run.span(self._owner):
@@ -80,6 +94,8 @@ class Stage(Generic[T]):
     def _cancel(self) -> None:
         for task in self._pending.close():
             task.cancel()
+        if self._remote:
+            self._remote.close()
 
     def close(self) -> None:
         self._cancel()

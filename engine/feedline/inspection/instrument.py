@@ -20,7 +20,7 @@ from feedline.inspection.tracer import Span, Tracer
 from feedline.operators.map import Map, Mapped
 from feedline.operators.source import Source, StreamedSource
 from feedline.plan.node import Node, Pass
-from feedline.plan.rows import Derived, Rows
+from feedline.plan.rows import Derived, Rows, Site
 from feedline.transforms.base import RowTransform, RunStep, Step, Values
 
 
@@ -149,6 +149,9 @@ class _Timed(Derived):
     def __init__(self, inner: Rows, line: Line, tracer: Tracer) -> None:
         super().__init__(inner)
         self._line, self._tracer = line, tracer
+
+    def site(self, picks: Index) -> Site:
+        return Site.DRIVER
 
     def fetch(self, picks: Index) -> Block:
         with self._tracer.span(self._line) as span:

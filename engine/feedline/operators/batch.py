@@ -23,7 +23,7 @@ from feedline.execution.run import Run
 from feedline.execution.sharing import in_pieces
 from feedline.plan.describe import plain
 from feedline.plan.node import Node, Pass
-from feedline.plan.rows import Rows, fetch, joined
+from feedline.plan.rows import Arranged, Rows, Site, Swap, fetch, joined
 
 # A batch whose rows take longer than this to make is made in pieces. That bounds the memory of
 # what lies below it, such as full-size photos that are about to be cropped.
@@ -109,7 +109,7 @@ class Batching(Node):
         return merge(in_pieces(run, self, len(picks), pace, compute))
 
 
-class Batches(Rows):
+class Batches(Arranged):
     """Batch i holds the rows of `inner` from `bounds[i]` up to `bounds[i + 1]`."""
 
     def __init__(self, inner: Rows, bounds: Index, node: Batching, at: Pass, first: int) -> None:
@@ -120,12 +120,24 @@ class Batches(Rows):
     def describe(self, row: int) -> str:
         return f"batch {self._first + row}"
 
-    def fetch(self, picks: Index) -> Block:
-        node = self._node
+    def site(self, picks: Index) -> Site:
+        if self._node.serial:
+            return Site.DRIVER
+        return Site.WORKER if self._node.calls_python else Site.WITH_INPUTS
+
+    def with_inputs(self, picks: Index, swap: Swap) -> Rows:
+        return self.replaced(_inner=swap(self._inner, self._members(picks)[0]))
+
+    def _members(self, picks: Index) -> tuple[Index, Index, Index]:
+        """The rows of some batches, where each batch begins among them, and its size."""
         starts = self._bounds[picks]
         sizes = self._bounds[picks + 1] - starts
         offsets = starts_of(sizes)
-        wanted = np.repeat(starts - offsets, sizes) + np.arange(sizes.sum())
+        return np.repeat(starts - offsets, sizes) + np.arange(sizes.sum()), offsets, sizes
+
+    def fetch(self, picks: Index) -> Block:
+        node = self._node
+        wanted, offsets, sizes = self._members(picks)
         rows = node.fetch_in_pieces(self._inner, wanted, self._at.run)
         regular = node.stacks_plainly and not rows.failure and (sizes == sizes[0]).all()
         if regular and all(column.is_uniform() for column in rows.columns):

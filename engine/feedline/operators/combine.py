@@ -12,7 +12,7 @@ from feedline.blocks.column import Index
 from feedline.errors import ColumnError, ShapeError
 from feedline.execution.run import Run
 from feedline.plan.node import Node, Pass
-from feedline.plan.rows import Derived, Rows, fetch
+from feedline.plan.rows import Derived, Rows, Site, Swap, fetch
 
 
 class _Combining(Node):
@@ -69,6 +69,9 @@ class _Zipped(Derived):
 
     def describe(self, row: int) -> str | None:
         return " and ".join(filter(None, (side.describe(row) for side in self._sides))) or None
+
+    def with_inputs(self, picks: Index, swap: Swap) -> Rows:
+        return _Zipped([swap(side, picks) for side in self._sides])
 
     def fetch(self, picks: Index) -> Block:
         blocks = [fetch(side, picks) for side in self._sides]
@@ -127,6 +130,12 @@ class _Opening(Derived):
     def __init__(self, inner: Rows, kinds: _Kinds, leads: bool) -> None:
         super().__init__(inner)
         self._kinds, self._leads = kinds, leads
+
+    def site(self, picks: Index) -> Site:
+        return Site.WITH_INPUTS if picks.all() else Site.DRIVER
+
+    def with_inputs(self, picks: Index, swap: Swap) -> Rows:
+        return swap(self.inner, picks)
 
     def fetch(self, picks: Index) -> Block:
         if picks[place := int(picks.argmin())]:

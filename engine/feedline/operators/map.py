@@ -16,7 +16,7 @@ from feedline.execution.stage import held
 from feedline.execution.workers import take_turn
 from feedline.operators.layout import Layout
 from feedline.plan.node import Node, Pass
-from feedline.plan.rows import Derived, Rows, fetch, numbered
+from feedline.plan.rows import Derived, Rows, Site, fetch, numbered
 from feedline.transforms.base import Chain, Step, StepFailure, Transform
 
 
@@ -67,6 +67,9 @@ class Mapped(Derived):
     def __init__(self, inner: Rows, node: Map, at: Pass, position: int) -> None:
         super().__init__(inner)
         self.node, self.at, self.position = node, at, position
+
+    def site(self, picks: Index) -> Site:
+        return Site.DRIVER if self.node.serial else Site.WORKER
 
     def fetch(self, picks: Index) -> Block:
         block = fetch(self.inner, picks)

@@ -121,6 +121,11 @@ class Node(ABC):
         return all(each.random_access for each in self.inputs)
 
     @property
+    def serial(self) -> bool:
+        """Whether the user's code was given one worker, and so may keep state between calls."""
+        return self.calls_python and self.workers == 1
+
+    @property
     def endless(self) -> bool:
         return any(each.endless for each in self.inputs)
 

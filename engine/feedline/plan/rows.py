@@ -2,14 +2,29 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import Enum, auto
 
 import numpy as np
 
 from feedline.blocks.block import Block, interleave
 from feedline.blocks.column import Index
 from feedline.errors import StoppedError
+
+# Given an input and the rows that will be asked of it, returns what is to stand in its place.
+Swap = Callable[["Rows", Index], "Rows"]
+
+
+class Site(Enum):
+    """Where a fetch belongs when tasks run on a cluster."""
+
+    # It depends on the iterating process, and so keeps all below it there too.
+    DRIVER = auto()
+    WORKER = auto()
+    # It only rearranges its inputs, which is not worth a journey of its own.
+    WITH_INPUTS = auto()
 
 
 class Rows(ABC):
@@ -28,6 +43,13 @@ class Rows(ABC):
     def describe(self, row: int) -> str | None:
         """Where a row came from, such as its file, for error messages."""
         return None
+
+    def site(self, picks: Index) -> Site:
+        return Site.WORKER
+
+    def with_inputs(self, picks: Index, swap: Swap) -> Rows:
+        """A copy that serves `picks` from swapped inputs. Rows with no inputs return themselves."""
+        return self
 
     def window(self, start: int, stop: int) -> Rows:
         return self if (start, stop) == (0, len(self)) else Window(self, start, stop)
@@ -50,8 +72,26 @@ class Held(Rows):
     def describe(self, row: int) -> str | None:
         return self._describe(row) if self._describe else None
 
+    def site(self, picks: Index) -> Site:
+        return Site.DRIVER
 
-class Derived(Rows):
+
+class Arranged(Rows):
+    """Rows that are made of other rows."""
+
+    def site(self, picks: Index) -> Site:
+        return Site.WITH_INPUTS
+
+    @abstractmethod
+    def with_inputs(self, picks: Index, swap: Swap) -> Rows: ...
+
+    def replaced(self, **attributes: object) -> Rows:
+        twin = copy.copy(self)
+        vars(twin).update(attributes)
+        return twin
+
+
+class Derived(Arranged):
     """Rows that correspond one to one to those of `inner`."""
 
     def __init__(self, inner: Rows) -> None:
@@ -61,8 +101,11 @@ class Derived(Rows):
     def describe(self, row: int) -> str | None:
         return self.inner.describe(row)
 
+    def with_inputs(self, picks: Index, swap: Swap) -> Rows:
+        return self.replaced(inner=swap(self.inner, picks))
 
-class Window(Rows):
+
+class Window(Arranged):
     def __init__(self, inner: Rows, start: int, stop: int) -> None:
         super().__init__(stop - start)
         self._inner, self._start = inner, start
@@ -73,11 +116,14 @@ class Window(Rows):
     def describe(self, row: int) -> str | None:
         return self._inner.describe(row + self._start)
 
+    def with_inputs(self, picks: Index, swap: Swap) -> Rows:
+        return self.replaced(_inner=swap(self._inner, picks + self._start))
+
     def window(self, start: int, stop: int) -> Rows:
         return self._inner.window(self._start + start, self._start + stop)
 
 
-class Picked(Rows):
+class Picked(Arranged):
     """Row i is row `order[i]` of `inner`."""
 
     def __init__(self, inner: Rows, order: Index) -> None:
@@ -90,8 +136,11 @@ class Picked(Rows):
     def describe(self, row: int) -> str | None:
         return self._inner.describe(int(self._order[row]))
 
+    def with_inputs(self, picks: Index, swap: Swap) -> Rows:
+        return self.replaced(_inner=swap(self._inner, self._order[picks]))
 
-class Joined(Rows):
+
+class Joined(Arranged):
     """Several runs of rows, end to end."""
 
     def __init__(self, parts: Sequence[Rows]) -> None:
@@ -103,14 +152,21 @@ class Joined(Rows):
         """The part that each row lies in."""
         return self.bounds.searchsorted(picks, "right") - 1
 
-    def fetch(self, picks: Index) -> Block:
+    def _dealt(self, picks: Index) -> Iterator[tuple[int, Index, Index]]:
+        """Each part that holds some picks, with their places and their numbers within it."""
         owners = self.owners(picks)
         by_owner = np.argsort(owners, kind="stable")
-        pieces = []
         for places in np.split(by_owner, np.flatnonzero(np.diff(owners[by_owner])) + 1):
             owner = owners[places[0]]
-            pieces.append((places, fetch(self.parts[owner], picks[places] - self.bounds[owner])))
-        return interleave(pieces)
+            yield owner, places, picks[places] - self.bounds[owner]
+
+    def fetch(self, picks: Index) -> Block:
+        dealt = self._dealt(picks)
+        return interleave([(places, fetch(self.parts[owner], own)) for owner, places, own in dealt])
+
+    def with_inputs(self, picks: Index, swap: Swap) -> Rows:
+        needed = {owner: swap(self.parts[owner], own) for owner, _, own in self._dealt(picks)}
+        return self.replaced(parts=needed)
 
     def describe(self, row: int) -> str | None:
         owner = int(self.owners(np.array([row]))[0])

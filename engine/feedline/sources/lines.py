@@ -155,6 +155,10 @@ class ParsedOnce(Parsed):
         self._lock = threading.Lock()
         self._parsed: Held | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy serves one task, which would gain nothing from parsing the other rows.
+        return Parsed, (self._lines, self._parse)
+
     def fetch(self, picks: Index) -> Block:
         with self._lock:
             if self._parsed is None:

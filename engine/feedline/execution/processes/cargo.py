@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import marshal
 import sys
+import threading
 import traceback
-from collections.abc import Set
+from collections.abc import Callable, Set
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from types import CodeType
+from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -21,6 +23,8 @@ from feedline.execution.processes.link import Parcel, pack, unpack
 
 # Rows below this size are quicker to copy together than to pickle one by one.
 _SMALL_ROW_BYTES = 32 << 10
+# cloudpickle's list of modules to copy is global.
+pickling = threading.RLock()
 
 
 def _gathered(column: Column) -> Column:
@@ -40,7 +44,7 @@ def pack_rows(block: Block) -> tuple[Parcel, Exception | None]:
     return parcel or pack(Block()), failure
 
 
-class _FunctionPickler(cloudpickle.Pickler):  # type: ignore[misc]
+class FunctionPickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: object) -> object:
         # cloudpickle would drop the code's file name, which a traceback needs.
         if isinstance(value, CodeType):
@@ -48,13 +52,21 @@ class _FunctionPickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
-def pack_functions(functions: object, copied_modules: Set[str]) -> Parcel:
+def pack_functions(
+    functions: object, copied_modules: Set[str], pickler: Callable[..., Any] = FunctionPickler
+) -> Parcel:
     """What `copied_modules` define travels by value, as a script's functions do."""
-    with ExitStack() as registered:
+    with pickling, ExitStack() as registered:
         for name in copied_modules - cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(sys.modules[name])
             registered.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
-        return pack(functions, _FunctionPickler)
+        return pack(functions, pickler)
+
+
+def module_to_copy(error: Exception, copied_modules: Set[str]) -> str | None:
+    """The module that a worker failed to import, if it could travel by value instead."""
+    missing = error.name if isinstance(error, ModuleNotFoundError) else None
+    return missing if missing in sys.modules and missing not in copied_modules else None
 
 
 class WorkerTraceback(Exception):
@@ -69,14 +81,17 @@ class Raised:
     kind: str
     text: str
     frames: str
+    cause: Raised | None
 
     @classmethod
-    def of(cls, error: Exception) -> Raised:
+    def of(cls, error: Exception, with_cause: bool = False) -> Raised:
         pickled = b""
         with suppress(Exception):
             pickled = cloudpickle.dumps(error)
         frames = "".join(traceback.format_exception(error)).rstrip()
-        return cls(pickled, type(error).__name__, str(error), frames)
+        cause = error.__cause__
+        below = cls.of(cause) if with_cause and isinstance(cause, Exception) else None
+        return cls(pickled, type(error).__name__, str(error), frames, below)
 
     def rebuild(self) -> Exception:
         error: Exception = type(self.kind, (Exception,), {})(self.text)
@@ -84,5 +99,6 @@ class Raised:
             # A constructor with arguments of its own may fail here, or garble the text.
             if str(loaded := unpack([self.pickled])) == self.text:
                 error = loaded
-        error.__cause__ = WorkerTraceback(f"in the worker process:\n{self.frames}")
+        frames = WorkerTraceback(f"in the worker process:\n{self.frames}")
+        error.__cause__ = self.cause.rebuild() if self.cause else frames
         return error

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from feedline.blocks.block import Block
 from feedline.draws import Draws
 from feedline.errors import WorkerError, summary
-from feedline.execution.processes.cargo import pack_functions, pack_rows
+from feedline.execution.processes.cargo import module_to_copy, pack_functions, pack_rows, pickling
 from feedline.execution.processes.child import Work
 from feedline.execution.processes.link import Parcel, unpack
 from feedline.execution.processes.worker import Worker, WorkerDied, dismiss, surroundings
@@ -20,8 +20,6 @@ from feedline.transforms.base import StepFailure
 _ON_THREADS = "or pass python_multiprocessing=False"
 # A trip to a process costs several times what a task does on a thread.
 _TASK_STRETCH = 4
-# cloudpickle's list of modules to copy is global.
-_pickling = threading.Lock()
 
 
 def drained(workers: list[Worker]) -> Iterator[Worker]:
@@ -112,15 +110,14 @@ class Crew:
                 worker.loaded = self._token, epoch
                 return
             error = raised.rebuild()
-            missing = error.name if isinstance(error, ModuleNotFoundError) else None
-            if missing not in sys.modules or missing in copied:
+            if not (missing := module_to_copy(error, copied)):
                 raise self._error("a worker process cannot load the function", error)
-            with _pickling:
+            with pickling:
                 self._copied_modules.add(missing)
                 self._packed = None
 
     def _functions(self, epoch: int) -> Parcel:
-        with _pickling:
+        with pickling:
             if self._packed is None or self._packed[0] != epoch:
                 try:
                     self._packed = epoch, pack_functions(self._works, self._copied_modules)

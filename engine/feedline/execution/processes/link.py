@@ -3,7 +3,7 @@
 import io
 import os
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -18,7 +18,7 @@ _LARGE_BYTES = 32 << 10
 _ALIGNMENT = 64
 
 
-def pack(value: object, pickler: type[pickle.Pickler] = pickle.Pickler) -> Parcel:
+def pack(value: object, pickler: Callable[..., Any] = pickle.Pickler) -> Parcel:
     """Large arrays are not copied: the parcel refers to their memory."""
     large: list[memoryview] = []
 

@@ -3,6 +3,7 @@
 import random
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
@@ -12,6 +13,17 @@ from feedline.draws import Draws
 T = TypeVar("T")
 
 in_worker = False
+
+
+@contextmanager
+def as_worker() -> Iterator[None]:
+    """For a process that runs such steps among others, one at a time."""
+    global in_worker
+    in_worker = True
+    try:
+        yield
+    finally:
+        in_worker = False
 
 
 def seeded(rows: Iterable[T], draws: Draws) -> Iterable[T]:

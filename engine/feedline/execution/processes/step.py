@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from feedline.blocks.block import Block
 from feedline.draws import Draws
+from feedline.execution.processes import seeding
 from feedline.execution.run import Run
 from feedline.execution.workers import clamped
 from feedline.plan.node import Pass
@@ -34,6 +35,9 @@ class Processes:
 
     def run(self, work: Work, block: Block, draws: Draws, at: Pass) -> Block:
         """`work.run(block, draws)` in a worker process, while this thread waits without the GIL."""
+        if at.run.on_cluster:
+            with seeding.as_worker():
+                return work.run(block, draws)
         return at.run.once(self, lambda: self._hire(at.run)).run(work, block, draws, at.epoch)
 
     def _hire(self, run: Run) -> Crew:

@@ -18,7 +18,7 @@ from feedline.execution.run import Run
 from feedline.plan.describe import name_of
 from feedline.plan.node import Pass
 from feedline.plan.readers import IndexedReader, Table
-from feedline.plan.rows import Picked, Rows
+from feedline.plan.rows import Picked, Rows, Site, Swap
 from feedline.sources.generator.items import NAME, Columns, Turns
 from feedline.transforms.base import StepFailure, Values
 
@@ -120,6 +120,10 @@ class _Items(Table):
     def in_order(self, order: Index, at: Pass, draws: Callable[[Index], Draws]) -> Rows:
         return _Drawn(self, order, at, draws)
 
+    def site(self, picks: Index) -> Site:
+        # Only a source that was meant for worker processes is safe to copy.
+        return Site.WORKER if self._reader.processes else Site.DRIVER
+
     def fetch(self, picks: Index) -> Block:
         at = Pass.of_epoch(self._run, 0)
         return self.read(picks, at, Draws(at.draw_key, picks))
@@ -156,6 +160,12 @@ class _Drawn(Picked):
     ) -> None:
         super().__init__(items, order)
         self._items, self._at, self._draws = items, at, draws
+
+    def site(self, picks: Index) -> Site:
+        return self._items.site(picks)
+
+    def with_inputs(self, picks: Index, swap: Swap) -> Rows:
+        return self
 
     def fetch(self, picks: Index) -> Block:
         return self._items.read(self._order[picks], self._at, self._draws(picks))

@@ -1,0 +1,1 @@
+"""Runs a stage's tasks on a Ray cluster. Imported only when that executor is chosen."""
