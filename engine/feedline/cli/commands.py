@@ -12,11 +12,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 from feedline.cli.profile_text import print_profile
 from feedline.cli.target import load, load_plan
 from feedline.inspection import explain as explaining
-from feedline.inspection import profile as profiling
-from feedline.inspection.chrome import chrome_trace
-from feedline.inspection.peek import Peek
-from feedline.inspection.report import report
-from feedline.inspection.sheet import draw_sheet
+from feedline.inspection.peeking.peek import Peek
+from feedline.inspection.peeking.sheet import draw_sheet
+from feedline.inspection.profiling import profile as profiling
+from feedline.inspection.profiling.chrome import chrome_trace
+from feedline.inspection.profiling.report import report
 from feedline.inspection.terminal import console_for, counted, lines_of, plain, size_text, table_of
 from feedline.inspection.warm import Filling, fillings
 
@@ -50,6 +50,8 @@ def peek(options: Namespace, console: Console) -> None:
     console.print(lines_of(console, table), end="\n\n")
     if cells := seen.cells(corners=options.boxes == "xyxy"):
         draw_sheet(cells).save(options.output, "PNG")
+        if any(cell.boxes for cell in cells):
+            console.print(f"Boxes were read as {options.boxes}; --boxes chooses xywh or xyxy.")
         closing = f"Contact sheet of {counted(len(cells), 'row')}: {options.output}"
     else:
         closing = f"No image in the first {counted(len(seen.rows), 'row')}, so no contact sheet."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.padding import Padding
 
-from feedline.inspection.report import Data
+from feedline.inspection.profiling.report import Data
 from feedline.inspection.terminal import counted, lines_of, plain, size_text, table_of, time_text
 
 _BAR_CELLS = 20

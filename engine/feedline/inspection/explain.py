@@ -12,11 +12,11 @@ from rich.text import Text
 from feedline.caching.node import Cached
 from feedline.errors import summary
 from feedline.execution.workers import start_run, worker_count
-from feedline.inspection.instrument import Instrumented
-from feedline.inspection.reading import Position, read
-from feedline.inspection.steps import Line
 from feedline.inspection.terminal import console_for, counted, lines_of, plain, table_of
-from feedline.inspection.tracer import Kernel
+from feedline.inspection.tracing.instrument import Instrumented
+from feedline.inspection.tracing.reading import Position, read
+from feedline.inspection.tracing.steps import Line
+from feedline.inspection.tracing.tracer import Kernel
 from feedline.operators.batch import Batching
 from feedline.operators.source import StreamedSource
 from feedline.plan.node import Node

@@ -1,7 +1,9 @@
 import json
+import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from cache_support import child, private_address, running_server
@@ -57,7 +59,7 @@ def test_an_error_is_one_line(feedline, script, arguments, phrase):
     assert phrase in done.err
 
 
-@pytest.mark.parametrize("command", ["profile", "warm"])
+@pytest.mark.parametrize("command", ["explain", "peek", "profile", "warm"])
 def test_an_interrupt_does_not_wait_for_a_call_that_never_returns(script, command):
     script("""
         import os
@@ -76,6 +78,23 @@ def test_an_interrupt_does_not_wait_for_a_call_that_never_returns(script, comman
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 130
         assert process.stderr.read() == "feedline: interrupted\n"
+
+
+@pytest.mark.parametrize("command", ["explain", "peek"])
+def test_a_look_at_a_cached_pipeline_starts_no_server(feedline, script, command):
+    script("data = ds.range(9).map(not_random(abs), cache=ds.DatasetCache.shared('look'))")
+    with private_address():
+        assert feedline(command, "pipe:data").code == 0
+        assert list(Path(os.environ["FEEDLINE_RUNTIME_DIR"]).rglob("*")) == []
+
+
+def test_paths_with_spaces_accents_and_links(feedline, script, tmp_path):
+    script("data = ds.NumpySlicesDataset({'image': np.zeros((2, 9, 9, 3), np.uint8)})")
+    (folder := tmp_path / "données [1]").mkdir()
+    (tmp_path / "pipe.py").rename(folder / "mon été.v2.py")
+    (tmp_path / "link").symlink_to(folder)
+    assert feedline("peek", "link/mon été.v2.py:data", "-o", "link/é 1.png").code == 0
+    assert (folder / "é 1.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_importing_feedline_loads_none_of_this():

@@ -8,8 +8,8 @@ from cache_support import private_address
 import feedline as ds
 from feedline import transforms, vision
 from feedline.blocks import copy_kernels
-from feedline.inspection.instrument import Instrumented
-from feedline.inspection.reading import Position, read
+from feedline.inspection.tracing.instrument import Instrumented
+from feedline.inspection.tracing.reading import Position, read
 
 NORMALIZE = vision.Normalize([1, 2, 3], [4, 5, 6])
 

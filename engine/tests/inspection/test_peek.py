@@ -7,9 +7,9 @@ from PIL import Image
 
 import feedline as ds
 from feedline import vision
-from feedline.inspection.peek import Peek
-from feedline.inspection.pictures import colour_of
-from feedline.inspection.sheet import GAP, SIDE, draw_sheet
+from feedline.inspection.peeking.peek import Peek
+from feedline.inspection.peeking.pictures import colour_of
+from feedline.inspection.peeking.sheet import GAP, SIDE, draw_sheet
 
 
 def cells(data, count=4, corners=False):

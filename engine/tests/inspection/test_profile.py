@@ -11,7 +11,8 @@ import pytest
 import feedline as ds
 from feedline import vision
 from feedline.blocks import copy_kernels
-from feedline.inspection import instrument, placement, tracer
+from feedline.inspection.profiling import placement
+from feedline.inspection.tracing import instrument, tracer
 
 
 class Work(threading.local):

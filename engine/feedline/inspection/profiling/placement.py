@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from time import perf_counter
@@ -15,7 +14,7 @@ from feedline.caching.recipe import refusal
 from feedline.execution.getters import probe
 from feedline.execution.pace import Pace
 from feedline.execution.run import Run
-from feedline.inspection.steps import Line
+from feedline.inspection.tracing.steps import Line
 from feedline.inspection.whole import whole
 from feedline.operators.map import Map
 from feedline.operators.source import IndexedSource, Source, StreamedSource
@@ -140,6 +139,6 @@ def _stream_rows(reader: StreamReader, run: Run) -> int | None:
     if len(reader.files) == 1:
         return reader.count(0, run)
     # Counting every file would read the whole dataset.
-    sizes = [os.path.getsize(path) for path in reader.files]
+    sizes = reader.sizes()
     largest = sizes.index(max(sizes))
     return round(reader.count(largest, run) * sum(sizes) / sizes[largest])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from PIL import Image, ImageDraw, ImageFont
 
 from feedline.blocks.column import Array
-from feedline.inspection.pictures import colour_of
+from feedline.inspection.peeking.pictures import colour_of
 
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 # Left, top, right and bottom.

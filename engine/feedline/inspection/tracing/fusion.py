@@ -8,8 +8,8 @@ from dataclasses import dataclass, fields
 from feedline.blocks.block import Block
 from feedline.blocks.column import Array, Column
 from feedline.blocks.strided import Strided
-from feedline.inspection.steps import Line
-from feedline.inspection.tracer import Kernel, Tracer
+from feedline.inspection.tracing.steps import Line
+from feedline.inspection.tracing.tracer import Kernel, Tracer
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from feedline.inspection.advice import WORTHWHILE, Suggestion, advise_cache, remedy
-from feedline.inspection.profile import Cost, Profile, Reading
-from feedline.inspection.steps import Line
-from feedline.inspection.tracer import Kernel
+from feedline.inspection.profiling.advice import WORTHWHILE, Suggestion, advise_cache, remedy
+from feedline.inspection.profiling.profile import Cost, Profile, Reading
+from feedline.inspection.tracing.steps import Line
+from feedline.inspection.tracing.tracer import Kernel
 
 VERSION = 1
 Data = dict[str, Any]

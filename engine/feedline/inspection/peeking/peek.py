@@ -12,9 +12,10 @@ from feedline.blocks.column import Array
 from feedline.errors import PipelineError
 from feedline.execution.getters import probe
 from feedline.execution.iterators import RowIterator, as_dicts
-from feedline.inspection.pictures import Picture, as_rgb, picture_in
-from feedline.inspection.sheet import Box, Cell
+from feedline.inspection.peeking.pictures import Picture, as_rgb, picture_in
+from feedline.inspection.peeking.sheet import Box, Cell
 from feedline.inspection.terminal import counted, printable
+from feedline.inspection.tracing.instrument import Instrumented
 from feedline.operators.batch import Batching
 from feedline.operators.slicing import Take
 from feedline.operators.source import IndexedSource
@@ -36,7 +37,8 @@ class ColumnSummary:
 
 class Peek:
     def __init__(self, plan: Node, count: int) -> None:
-        self.delivered, self.rows = _leading(plan, count)
+        # With a cache of its own, a look starts no server and stores no row.
+        self.delivered, self.rows = _leading(Instrumented(plan, own_caches=True).plan, count)
         self._classes = _class_names(plan)
         self._pictures: dict[str, list[Picture | None]] = {}
         names = list(self.rows[0])

@@ -11,10 +11,10 @@ from time import perf_counter
 from feedline.caching.node import Cached
 from feedline.errors import PipelineError
 from feedline.execution.workers import start_run, worker_count
-from feedline.inspection.instrument import Instrumented
-from feedline.inspection.reading import Position, read
-from feedline.inspection.steps import Line
-from feedline.inspection.tracer import Kernel, Span
+from feedline.inspection.tracing.instrument import Instrumented
+from feedline.inspection.tracing.reading import Position, read
+from feedline.inspection.tracing.steps import Line
+from feedline.inspection.tracing.tracer import Kernel, Span
 from feedline.operators.batch import Batching
 from feedline.operators.source import StreamedSource
 from feedline.plan.node import Node

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from feedline.blocks.column import Array
 from feedline.errors import StoppedError
 from feedline.execution.iterators import RowIterator, as_lists
-from feedline.inspection.instrument import Instrumented
-from feedline.inspection.tracer import Tracer
+from feedline.inspection.tracing.instrument import Instrumented
+from feedline.inspection.tracing.tracer import Tracer
 from feedline.operators.slicing import Take
 from feedline.plan.node import Node
 

@@ -14,9 +14,9 @@ from feedline.blocks.column import Index
 from feedline.caching.cache import DatasetCache
 from feedline.caching.node import Cached
 from feedline.draws import Draws
-from feedline.inspection.fusion import watched
-from feedline.inspection.steps import Line
-from feedline.inspection.tracer import Span, Tracer
+from feedline.inspection.tracing.fusion import watched
+from feedline.inspection.tracing.steps import Line
+from feedline.inspection.tracing.tracer import Span, Tracer
 from feedline.operators.map import Map, Mapped
 from feedline.operators.source import Source, StreamedSource
 from feedline.plan.node import Node, Pass

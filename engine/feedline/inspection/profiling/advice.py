@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from feedline.errors import PipelineError
-from feedline.inspection.placement import Place, Size, measure_size, places_above
-from feedline.inspection.profile import Cost, Profile
-from feedline.inspection.tracer import Kernel
+from feedline.inspection.profiling.placement import Place, Size, measure_size, places_above
+from feedline.inspection.profiling.profile import Cost, Profile
+from feedline.inspection.tracing.tracer import Kernel
 from feedline.operators.source import Source, StreamedSource
 from feedline.transforms.pointwise import Pointwise
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from feedline.inspection.profile import Profile
-from feedline.inspection.tracer import Kernel
+from feedline.inspection.profiling.profile import Profile
+from feedline.inspection.tracing.tracer import Kernel
 
 # Of each pass. Viewers slow down beyond this, and later events only repeat the earlier ones.
 _MOST_EVENTS = 50_000

@@ -1,0 +1,1 @@
+"""`feedline peek`: the first rows, as a table and a contact sheet."""

@@ -1,0 +1,1 @@
+"""`feedline profile`: the measurement, the advice drawn from it, and its reports."""
