@@ -83,6 +83,14 @@ def with_boxes(name: str, steps: Steps, theirs: Steps) -> Feature:
         rows = data.source(ds, x=data.images(size), boxes=data.boxes(size))
         return rows.map(steps(ds.vision, size.side), ["x", "boxes"])
 
+    def mindspore(ds: Any, size: Size) -> Any:
+        # MindSpore moves boxes in the source's own memory, so each epoch needs fresh ones.
+        def fresh_rows() -> Any:
+            return zip(data.images(size), data.boxes(size).copy(), strict=True)
+
+        rows = ds.GeneratorDataset(fresh_rows, ["x", "boxes"], shuffle=False)
+        return rows.map(steps(ds.vision, size.side), ["x", "boxes"])
+
     def loop(size: Size) -> Loop:
         from torchvision.tv_tensors import BoundingBoxes
 
@@ -98,7 +106,7 @@ def with_boxes(name: str, steps: Steps, theirs: Steps) -> Feature:
 
     drops_boxes = name == "RandomResizedCropWithBBox"
     options = {"random": "Random" in name, "ragged": drops_boxes}
-    return Feature(f"vision.{name}", build, True, loop, images=True, **options)
+    return Feature(f"vision.{name}", build, mindspore, loop, images=True, **options)
 
 
 def mixer(name: str, make: Callable[[Any], Any], theirs: str) -> Feature:
