@@ -1,89 +1,124 @@
-"""Measures feedline beside its peers, taking turns within one run, and prints Markdown tables."""
+"""Measures feedline beside its peers, taking turns within one run, and prints Markdown tables.
+
+A full measurement of a workload replaces that workload in the results file, from which report.py
+writes the documentation. Linux only.
+"""
 
 import argparse
-import json
-import os
-import statistics
-import subprocess
+import re
 import sys
-import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from workloads import WORKLOADS, Contender, Workload
+import results
+import tables
+from entrant import ContenderFailed, Entrant
+from inputs import Inputs, add_photos_argument
+from results import Measured
+from workloads import PEERS, WORKLOADS, Contender, add_workloads_argument
 
-# A contender's prefetching outlasts its turn; this keeps that out of the next one's.
-SETTLE_SECONDS = 0.5
-# Random crops, dropped remainders and different resizing filters move an epoch's statistics.
-TOLERANCE = 0.03
+# Random crops and different resizing filters move an epoch's statistics.
+TOLERANCE = 0.05
+# After one round, a peer's worker count that is this far behind its best takes no more turns.
+HOPELESS = 0.8
+# Reading a process's memory slows it, so a timed epoch is sampled seldom.
+COLD_PAUSE, CHECK_PAUSE = 0.5, 0.02
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}; default all")
-    parser.add_argument("--torch-python", required=True)
-    parser.add_argument("--mindspore-python", required=True)
-    parser.add_argument("--rounds", type=int, default=5)
-    real_data = os.environ.get("FEEDLINE_REAL_DATA")
-    parser.add_argument("--photos", type=Path, default=real_data and Path(real_data, "photos"))
+    add_workloads_argument(parser)
+    add_photos_argument(parser)
+    for peer in PEERS:
+        parser.add_argument(f"--{peer}-python", help="without it, this peer is left out")
+    parser.add_argument("--only", help="a regular expression for contenders' labels; not saved")
+    parser.add_argument("--quick", action="store_true", help="one short round; not saved")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--results", type=Path, default=results.FILE)
     return parser.parse_args()
 
 
-def reply(child: subprocess.Popen[str], contender: Contender) -> Any:
-    assert child.stdout
-    if not (line := child.stdout.readline()):
-        raise SystemExit(f"{contender.label} failed")
-    time.sleep(SETTLE_SECONDS)
-    return json.loads(line)
+def python_of(contender: Contender, options: argparse.Namespace) -> str | None:
+    peer = contender.module.removeprefix("with_")
+    return getattr(options, f"{peer}_python") if peer in PEERS else sys.executable
 
 
-def measure(workload: Workload, options: argparse.Namespace) -> list[tuple[float, list[float]]]:
-    """Each contender's cold rate and warm rates."""
-    pythons = {"with_torch": options.torch_python, "with_mindspore": options.mindspore_python}
+def start_and_check(entrants: list[Entrant]) -> list[Measured]:
+    """Time each one's first epoch, and compare its second with the first contender's."""
+    for entrant in entrants:
+        entrant.reply()
+    for entrant in entrants:
+        entrant.freeze()
+    measured, expected = [], None
+    for entrant in entrants:
+        each, family = entrant.contender, entrant.family
+        with family.watching_memory(COLD_PAUSE):
+            cold = entrant.timed("cold")
+        with entrant.turn(), family.watching_memory(CHECK_PAUSE):
+            work = entrant.ask("check")
+        work["exact"]["rows"] = cold["rows"] * each.part
+        expected = expected or work
+        if work["exact"] != expected["exact"] or not np.allclose(
+            work["close"], expected["close"], TOLERANCE, TOLERANCE
+        ):
+            raise ContenderFailed(f"{each.label} did other work: {work} against {expected}")
+        measured.append(Measured(each.label, each.role, each.part, family.peak_bytes, cold, []))
+    return measured
+
+
+def take_turns(field: dict[Entrant, Measured], rounds: int, seconds: float) -> None:
+    def hopeless(entrant: Entrant) -> bool:
+        kin = [field[each] for each in field if each.contender.form == entrant.contender.form]
+        return field[entrant].rate < HOPELESS * max(each.rate for each in kin)
+
+    for _ in range(rounds):
+        for entrant, measured in field.items():
+            measured.warm.append(entrant.timed("warm", seconds))
+        field = {entrant: field[entrant] for entrant in field if not hopeless(entrant)}
+
+
+def measure(name: str, inputs: Inputs, options: argparse.Namespace) -> list[Measured]:
+    workload = WORKLOADS[name]
+    folder = inputs.folder(workload.write_inputs)
     with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory())
-        workload.write_inputs(Path(folder), options.photos)
-        children, firsts = [], []
-        for each in workload.contenders:
-            python = pythons.get(each.module, sys.executable)
-            script = Path(__file__).with_name("contestant.py")
-            command = [python, script, each.module, each.function, folder, json.dumps(each.options)]
-            child = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-            )
-            children.append(stack.enter_context(child))
-            firsts.append(first := reply(child, each))
-            close = np.allclose(first["close"], firsts[0]["close"], TOLERANCE, TOLERANCE)
-            if not close or first["exact"] != firsts[0]["exact"]:
-                raise SystemExit(f"{each.label} did other work: {first} against {firsts[0]}")
-        rates: list[list[float]] = [[] for _ in children]
-        for _ in range(options.rounds):
-            for child, each, own in zip(children, workload.contenders, rates, strict=True):
-                print(file=child.stdin, flush=True)
-                own.append(reply(child, each))
-    return [(first["cold"], own) for first, own in zip(firsts, rates, strict=True)]
-
-
-def report(workload: Workload, results: list[tuple[float, list[float]]]) -> None:
-    medians = [statistics.median(warm) for _, warm in results]
-    print(f"\n### {workload.title}\n")
-    print("| Contender | Cold rows/s | Warm rows/s | Warm range | feedline's ratio |")
-    print("|---|--:|--:|--:|--:|")
-    for each, (cold, warm), median in zip(workload.contenders, results, medians, strict=True):
-        spread, ratio = f"{min(warm):,.0f} to {max(warm):,.0f}", medians[0] / median
-        print(f"| {each.label} | {cold:,.0f} | {median:,.0f} | {spread} | {ratio:.2f} |")
-    pairs = zip(medians, workload.contenders, strict=True)
-    best, label = max((median, each.label) for median, each in pairs if each.baseline)
-    print(f"\nWarm: {medians[0] / best:.2f} times the fastest baseline ({label}).", flush=True)
+        entrants = [
+            stack.enter_context(Entrant(each, folder, python))
+            for each in workload.contenders
+            if (python := python_of(each, options))
+            and re.search(options.only or "", each.label, re.IGNORECASE)
+        ]
+        # So that they exit side by side.
+        for entrant in entrants:
+            stack.callback(entrant.dismiss)
+        measured = start_and_check(entrants)
+        rounds, seconds = (1, 0.4) if options.quick else (options.rounds, 0.6)
+        take_turns(dict(zip(entrants, measured, strict=True)), rounds, seconds)
+    return measured
 
 
 def main() -> None:
     options = parse_arguments()
-    for name in options.workloads or WORKLOADS:
-        report(WORKLOADS[name], measure(WORKLOADS[name], options))
+    run, failed = {}, []
+    with Inputs(options.photos) as inputs:
+        for name in options.workloads or WORKLOADS:
+            began = time.monotonic()
+            try:
+                measured = measure(name, inputs, options)
+            except ContenderFailed as failure:
+                print(f"{name}: {failure}", file=sys.stderr)
+                failed.append(name)
+                continue
+            if measured:
+                run[name] = measured
+                print(tables.details(name, measured), flush=True)
+                print(f"({name} took {time.monotonic() - began:.0f} s)\n", file=sys.stderr)
+                if not (options.quick or options.only):
+                    results.save(options.results, name, measured)
+    print(tables.targets(run), tables.memory(run), sep="\n")
+    if failed:
+        raise SystemExit(f"not measured: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

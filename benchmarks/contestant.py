@@ -1,8 +1,8 @@
-"""Runs one contender in its own interpreter, and times it whenever a line arrives on stdin.
+"""Runs one contender in its own interpreter, doing what each line on stdin asks.
 
 A contender is a generator function. It sets up, yields a function that returns one epoch's
-batches, and then cleans up. A batch is (data, labels), or one string. That function may have
-an untimed `prepare`, called before each warm epoch, and a `for_checking` twin.
+batches, and then cleans up. A batch is a sequence of columns. That function may have an untimed
+`prepare`, called before each warm epoch, a `for_checking` twin, and a true `unbatched`.
 """
 
 import importlib
@@ -11,48 +11,75 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 Epoch = Callable[[], Iterable[Any]]
-# Whole epochs are repeated for this long, so that a fast contender is timed as well as a slow one.
-LEAST_SECONDS = 1.0
+# A prime, so that the values looked at fall on every channel and position.
+SAMPLE_STRIDE = 101
+# Long enough for the memory of the fastest epoch to be sampled several times.
+CHECK_SECONDS = 0.2
 
 
-def count_rows(epoch: Epoch) -> int:
-    return sum(len(batch[1]) if len(batch) > 1 else 1 for batch in epoch())
+def _columns(batch: Any) -> list[np.ndarray]:
+    arrays = [np.atleast_1d(np.asarray(column)) for column in batch]
+    return [np.char.str_len(each) if each.dtype.kind in "SU" else each for each in arrays]
 
 
-def rows_per_second(epoch: Epoch) -> float:
-    rows, seconds = 0, 0.0
-    while seconds < LEAST_SECONDS:
-        getattr(epoch, "prepare", lambda: None)()
+class Contestant:
+    """Each public method answers the request that names it."""
+
+    def __init__(self, set_up: Callable[[], Epoch]) -> None:
+        self._set_up = set_up
+
+    def _count(self, batches: Iterable[Any]) -> int:
+        if getattr(self._epoch, "unbatched", False):
+            return sum(1 for _ in batches)
+        return sum(len(batch[-1]) for batch in batches)
+
+    def cold(self) -> dict[str, float]:
         began = time.perf_counter()
-        rows += count_rows(epoch)
-        seconds += time.perf_counter() - began
-    return rows / seconds
+        self._epoch = self._set_up()
+        batches = iter(self._epoch())
+        first = next(batches)
+        self._opening, self._rows = _columns(first)[-1].tolist(), self._count([first])
+        del first
+        self._rows += self._count(batches)
+        return {"rows": self._rows, "seconds": time.perf_counter() - began}
 
+    def warm(self, least_seconds: float) -> dict[str, float]:
+        """Whole epochs are repeated, so that a fast contender is timed as well as a slow one."""
+        rows, seconds = 0, 0.0
+        while seconds < least_seconds:
+            getattr(self._epoch, "prepare", lambda: None)()
+            began = time.perf_counter()
+            counted = self._count(self._epoch())
+            seconds += time.perf_counter() - began
+            if counted != self._rows:
+                raise SystemExit(f"an epoch had {counted} rows, and the first had {self._rows}")
+            rows += counted
+        return {"rows": rows, "seconds": seconds}
 
-def summarise(epoch: Epoch) -> dict[str, Any]:
-    """Facts about one epoch, untimed, that show whether two contenders did the same work."""
-    forms, rows, total, squares, labels = set(), 0, 0.0, 0.0, []
-    for batch in epoch():
-        if len(batch) == 1:
-            data, label = np.array([len(str(batch[0]))]), np.array([0])
-        else:
-            data, label = np.asarray(batch[0]), np.asarray(batch[1])
-        forms.add(f"{data.dtype}{list(data.shape)}")
-        rows += len(data)
-        total += float(data.mean(dtype=np.float64)) * len(data)
-        squares += float(np.square(data, dtype=np.float64).mean()) * len(data)
-        labels += label.tolist()
-    return {
-        "exact": {"forms": sorted(forms), "rows": rows, "ordered": labels == sorted(labels)},
-        "close": [total / rows, squares / rows, float(np.mean(labels))],
-    }
+    def check(self) -> dict[str, Any]:
+        """Facts about a warm epoch that show whether two contenders did the same work."""
+        until = time.monotonic() + CHECK_SECONDS
+        forms, samples, opening = set(), [], None
+        for batch in getattr(self._epoch, "for_checking", self._epoch)():
+            *data, last = _columns(batch)
+            opening = opening or last.tolist()
+            # Each library has its own integer type for labels.
+            forms.add(str([*(f"{each.dtype}{each.shape}" for each in data), last.shape]))
+            thinned = [each.flat[:: SAMPLE_STRIDE if each.ndim > 1 else 1] for each in data]
+            values = [each.astype(np.float64) for each in (*thinned, last.ravel())]
+            samples.append([(each.sum() / each.size, each @ each / each.size) for each in values])
+        self.warm(until - time.monotonic())
+        return {
+            "exact": {"forms": sorted(forms), "reshuffled": opening != self._opening},
+            "close": np.mean(samples, axis=0).tolist(),
+        }
 
 
 def main() -> None:
@@ -60,14 +87,14 @@ def main() -> None:
     # Peers print to stdout, so replies get a descriptor of their own.
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
-    contender = getattr(importlib.import_module(f"contenders.{module}"), function)
-    began = time.perf_counter()
-    with contextmanager(contender)(Path(folder), **json.loads(options)) as epoch:
-        cold = count_rows(epoch) / (time.perf_counter() - began)
-        summary = summarise(getattr(epoch, "for_checking", epoch))
-        print(json.dumps({"cold": cold, **summary}), file=replies)
-        for _ in sys.stdin:
-            print(json.dumps(rows_per_second(epoch)), file=replies)
+    contender = contextmanager(getattr(importlib.import_module(f"contenders.{module}"), function))
+    with ExitStack() as stack:
+        contestant = Contestant(
+            lambda: stack.enter_context(contender(Path(folder), **json.loads(options)))
+        )
+        print(json.dumps("imported"), file=replies)
+        for method, *arguments in map(json.loads, sys.stdin):
+            print(json.dumps(getattr(contestant, method)(*arguments)), file=replies)
 
 
 if __name__ == "__main__":

@@ -4,20 +4,24 @@ On every CPU, a loop made for the one workload writes batch after batch into one
 and nothing is ordered or handed over.
 """
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numba
 import numpy as np
-from contenders.arrays import read_cifar
+import recipe
+import simplejpeg
+from contenders.arrays import list_photos, read_cifar
 from contestant import Epoch
 from recipe import BATCH, CIFAR_MEAN, CIFAR_STD, CROP_SIDE, PHOTO_MEAN, PHOTO_STD, STORED_SIDE
 
 Array = np.ndarray
-THREADS = os.cpu_count() or 1
+THREADS = recipe.CPUS
+# The loops here have a thread for each CPU already.
+cv2.setNumThreads(1)
 
 
 def _epochs(labels: Array, out: Array, fill: Callable[[Array, Array], None]) -> Iterator[Epoch]:
@@ -25,7 +29,7 @@ def _epochs(labels: Array, out: Array, fill: Callable[[Array, Array], None]) -> 
 
     def shuffled_batches() -> Array:
         order = np.random.permutation(len(labels))
-        return order[: len(order) // BATCH * BATCH].reshape(-1, BATCH)
+        return order[: len(order) // len(out) * len(out)].reshape(-1, len(out))
 
     def epoch() -> list[tuple[Array, Array]]:
         order = shuffled_batches()
@@ -80,28 +84,79 @@ def _augment(images: Array, factor: Array, shift: Array, batches: Array, out: Ar
                         )
 
 
-def photos(folder: Path) -> Iterator[Epoch]:
-    paths = sorted(folder.glob("*/*"))
-    labels = np.unique([path.parent.name for path in paths], return_inverse=True)[1]
-    images = np.empty((len(paths), 3, STORED_SIDE, STORED_SIDE), np.uint8)
+def _decode(path: str) -> Array:
+    return simplejpeg.decode_jpeg(Path(path).read_bytes())
 
-    def load(row: int) -> None:
-        pixels = cv2.imread(str(paths[row]), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
-        images[row] = cv2.resize(pixels, (STORED_SIDE, STORED_SIDE)).transpose(2, 0, 1)
+
+def _stored_photos(folder: Path, size: tuple[int, int]) -> tuple[Array, Array]:
+    paths, labels = list_photos(folder)
+    images = np.empty((len(paths), *size, 3), np.uint8)
+
+    def load(path: str, image: Array) -> None:
+        cv2.resize(_decode(path), size[::-1], image)
 
     with ThreadPoolExecutor(THREADS) as threads:
-        list(threads.map(load, range(len(paths))))
+        list(threads.map(load, paths, images))
+    return images, labels
+
+
+def cached_photos(folder: Path) -> Iterator[Epoch]:
+    images, labels = _stored_photos(folder, (STORED_SIDE, STORED_SIDE))
+    images = images.transpose(0, 3, 1, 2).copy()
     affine = _affine(PHOTO_MEAN, PHOTO_STD, 1)
     out = np.zeros((BATCH, 3, CROP_SIDE, CROP_SIDE), np.float32)
     yield from _epochs(labels, out, lambda *job: _augment(images, *affine, *job))
 
 
-def cached_rows(folder: Path) -> Iterator[Epoch]:
-    images, labels = read_cifar(folder)
-    images = images.transpose(0, 2, 3, 1).copy()
+@numba.njit(nogil=True, cache=True)
+def _random_box(height: int, width: int, areas: Any, ratios: Any) -> tuple[int, int, int, int]:
+    for _ in range(10):
+        area = height * width * np.random.uniform(areas[0], areas[1])
+        ratio = np.exp(np.random.uniform(np.log(ratios[0]), np.log(ratios[1])))
+        down, across = round(np.sqrt(area / ratio)), round(np.sqrt(area * ratio))
+        if down <= height and across <= width:
+            top = np.random.randint(height - down + 1)
+            return top, np.random.randint(width - across + 1), down, across
+    return 0, 0, height, width
 
+
+@numba.njit(nogil=True, cache=True)
+def _flip_and_normalize(image: Array, factor: Array, shift: Array, out: Array) -> None:
+    flip = np.random.random() < 0.5
+    for channel in range(3):
+        for y in range(CROP_SIDE):
+            for x in range(CROP_SIDE):
+                value = np.float32(image[y, CROP_SIDE - 1 - x if flip else x, channel])
+                out[channel, y, x] = value * factor[channel] + shift[channel]
+
+
+def photos(folder: Path) -> Iterator[Epoch]:
+    paths, labels = list_photos(folder)
+    affine = _affine(PHOTO_MEAN, PHOTO_STD, 1)
+
+    def fill(batches: Array, out: Array) -> None:
+        for at, row in enumerate(batches.flat):
+            pixels = _decode(paths[row])
+            box = _random_box(*pixels.shape[:2], recipe.CROP_AREA, recipe.CROP_RATIO)
+            top, left, down, across = box
+            crop = cv2.resize(pixels[top : top + down, left : left + across], out.shape[2:])
+            _flip_and_normalize(crop, *affine, out[at % BATCH])
+
+    yield from _epochs(labels, np.zeros((BATCH, 3, CROP_SIDE, CROP_SIDE), np.float32), fill)
+
+
+def _gathered(images: Array, labels: Array, batch: int) -> Iterator[Epoch]:
     def gather(batches: Array, out: Array) -> None:
         for rows in batches:
             images.take(rows, axis=0, out=out, mode="clip")
 
-    yield from _epochs(labels, np.zeros((BATCH, 32, 32, 3), np.uint8), gather)
+    return _epochs(labels, np.zeros_like(images[:batch]), gather)
+
+
+def small_rows(folder: Path) -> Iterator[Epoch]:
+    images, labels = read_cifar(folder)
+    yield from _gathered(images.transpose(0, 2, 3, 1).copy(), labels, BATCH)
+
+
+def large_rows(folder: Path) -> Iterator[Epoch]:
+    yield from _gathered(*_stored_photos(folder, recipe.LARGE_SIZE), recipe.LARGE_ROW_BATCH)

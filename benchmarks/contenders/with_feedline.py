@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import recipe
+from contenders.arrays import read_numbers
 from contestant import Epoch
 from recipe import BATCH, CIFAR_MEAN, CIFAR_STD, CROP_SIDE, PHOTO_MEAN, PHOTO_STD, STORED_SIDE
 from servers import cache_server
@@ -35,19 +37,28 @@ def cifar(folder: Path) -> Iterator[Epoch]:
     yield cifar_batches(folder).__iter__
 
 
+def _augmented(data: ds.Dataset, crop: Any) -> ds.Dataset:
+    flip, normalize = vision.RandomHorizontalFlip(), vision.Normalize(PHOTO_MEAN, PHOTO_STD)
+    data = data.map([crop, flip, normalize, vision.HWC2CHW()], "image")
+    return data.batch(BATCH, drop_remainder=True)
+
+
+def photos(folder: Path, reduced_scale: bool = False) -> Iterator[Epoch]:
+    crop = vision.RandomCropDecodeResize(CROP_SIDE, reduced_scale=reduced_scale)
+    yield _augmented(ds.ImageFolderDataset(folder), crop).__iter__
+
+
+def _stored(folder: Path, size: tuple[int, int], cache: ds.DatasetCache | None) -> ds.Dataset:
+    steps = [vision.Decode(), vision.Resize(size)]
+    return ds.ImageFolderDataset(folder).map(steps, "image", cache=cache)
+
+
 def photo_batches(folder: Path, cache: ds.DatasetCache | None) -> ds.Dataset:
-    stored = [vision.Decode(), vision.Resize((STORED_SIDE, STORED_SIDE))]
-    augment = [
-        vision.RandomCrop(CROP_SIDE),
-        vision.RandomHorizontalFlip(),
-        vision.Normalize(PHOTO_MEAN, PHOTO_STD),
-        vision.HWC2CHW(),
-    ]
-    data = ds.ImageFolderDataset(folder).map(stored, "image", cache=cache)
-    return data.map(augment, "image").batch(BATCH, drop_remainder=True)
+    stored = _stored(folder, (STORED_SIDE, STORED_SIDE), cache)
+    return _augmented(stored, vision.RandomCrop(CROP_SIDE))
 
 
-def photos(folder: Path) -> Iterator[Epoch]:
+def cached_photos(folder: Path) -> Iterator[Epoch]:
     with _cache() as cache:
         yield photo_batches(folder, cache).__iter__
 
@@ -74,11 +85,46 @@ def photos_filling(folder: Path) -> Iterator[Epoch]:
         yield epoch
 
 
-def cached_rows(folder: Path) -> Iterator[Epoch]:
+def small_rows(folder: Path) -> Iterator[Epoch]:
     with _cache() as cache:
         yield ds.Cifar10Dataset(folder, cache=cache).batch(BATCH, drop_remainder=True).__iter__
 
 
+def large_rows(folder: Path) -> Iterator[Epoch]:
+    with _cache() as cache:
+        yield _stored(folder, recipe.LARGE_SIZE, cache).batch(recipe.LARGE_ROW_BATCH).__iter__
+
+
+def tfrecord(folder: Path) -> Iterator[Epoch]:
+    names = ["tokens", "floats", "label"]
+    data = ds.TFRecordDataset(recipe.files(folder), columns_list=names, shuffle=False)
+    yield data.batch(recipe.RECORD_BATCH).__iter__
+
+
+def csv(folder: Path) -> Iterator[Epoch]:
+    names = list("abcdefgh")
+    data = ds.CSVDataset(recipe.files(folder), ",", recipe.CSV_DEFAULTS, names, shuffle=False)
+    yield data.batch(recipe.RECORD_BATCH).__iter__
+
+
+def trivial(folder: Path) -> Iterator[Epoch]:
+    data = ds.NumpySlicesDataset(read_numbers(folder), shuffle=False)
+    yield data.map(recipe.trivial).batch(recipe.RECORD_BATCH).__iter__
+
+
+def gil_bound(folder: Path) -> Iterator[Epoch]:
+    data = ds.NumpySlicesDataset(read_numbers(folder), shuffle=False)
+    yield data.map(recipe.gil_bound, python_multiprocessing=True).batch(BATCH).__iter__
+
+
 def text(folder: Path, cached: bool) -> Iterator[Epoch]:
     with _cache() as cache:
-        yield ds.TextFileDataset(folder / "lines.txt", cache=cache if cached else None).__iter__
+        lines = ds.TextFileDataset(folder / "lines.txt", cache=cache if cached else None)
+
+        def epoch() -> Iterator[Any]:
+            return iter(lines)
+
+        epoch.unbatched = True
+        # Looking at 200,000 rows singly would take longer than all the timing.
+        epoch.for_checking = lambda: iter(lines.batch(1000))
+        yield epoch
