@@ -36,6 +36,15 @@ def test_it_runs_from_a_hostile_read_only_folder_and_leaves_no_file(tmp_path, sc
     assert os.listdir(scratch) == []
 
 
+def test_a_long_temporary_folder_with_odd_characters_behind_a_link(tmp_path):
+    (folder := tmp_path / f"données [1] {'x' * 80}").mkdir()
+    (link := tmp_path / "é [2]").symlink_to(folder)
+    selectors = ["map.basic.on-map", "tfrecord.files.named"]
+    done = conform(*selectors, "--report", "mon été", cwd=link, TMPDIR=str(link))
+    assert "2 passed in" in done.stdout
+    assert os.listdir(folder) == ["mon été"]
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_no_process_and_no_file(tmp_path, scratch, number):
     flag = tmp_path / "hanging"
@@ -76,7 +85,7 @@ def test_a_run_that_checks_nothing_does_not_pass():
     [
         (["mapp"], "no group or scenario is called 'mapp'"),
         (["-k", "nothing_like_it"], "no scenario matches -k 'nothing_like_it'"),
-        (["--engine", "tourch"], "'tourch': use one of feedline, mindspore, tfdata, torch, or"),
+        (["--engine", "tourch"], "'tourch': use one of feedline, feedline-ray, mindspore, tfdata, torch, or"),
         (["--engine", "absent:Adapter"], "No module named 'absent'"),
         (["--engine", "plain_adapters:FromTheFuture"], "speaks protocol 2 and the kit 1"),
     ],

@@ -51,3 +51,13 @@ class FeedlineAdapter(MirroredAdapter):
             function = value.load()
             return lambda column: ds.SparseTensor(*function(column))
         return super()._translate(value)
+
+
+class RayAdapter(FeedlineAdapter):
+    """The same engine, with its tasks on the cluster that RAY_ADDRESS names."""
+
+    name = f"{FeedlineAdapter.name} on Ray"
+
+    def __init__(self) -> None:
+        super().__init__()
+        ds.config.set_executor("ray")

@@ -22,7 +22,7 @@ from feedline.errors import ClusterError, PipelineError, StoppedError, WorkerErr
 from feedline.execution.cluster import worker
 from feedline.execution.cluster.connection import Cluster, check_joined
 from feedline.execution.cluster.shelf import Shelf
-from feedline.execution.cluster.split import Split, split
+from feedline.execution.cluster.split import Split
 from feedline.execution.pace import Pace
 from feedline.execution.processes.cargo import module_to_copy, pickling
 from feedline.execution.processes.link import unpack
@@ -88,7 +88,7 @@ class Dispatcher(Generic[T]):
 
     def submit(self, part: Rows, start: int, stop: int, pace: Pace) -> Future[T] | None:
         """None if all of this task belongs in this process."""
-        if (divided := split(part, np.arange(start, stop))) is None:
+        if not (divided := Split(part, np.arange(start, stop))).departures:
             return None
         flight = _Flight(divided, start, stop, pace)
         sent = self._run.submit(partial(self._depart, flight))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -77,12 +76,24 @@ class _Sent(Rows):
         return None if self._slot is None else f"\0{self._slot}:{row}\0"
 
 
-@dataclass
 class Split:
     """`rows` serves the picks for which it was made, once `staying` have been loaded."""
 
-    rows: Rows
-    staying: list[Staying]
+    def __init__(self, part: Rows, picks: Index) -> None:
+        self.staying: list[Staying] = []
+        # How many of the steps are work for a worker. With none, the task need not travel.
+        self.departures = 0
+        self.rows = self._swap(part, picks)
+
+    def _swap(self, rows: Rows, picks: Index) -> Rows:
+        site, slot, earlier = rows.site(picks), len(self.staying), self.departures
+        if site is not Site.DRIVER:
+            twin = rows.with_inputs(picks, self._swap)
+            self.departures += site is Site.WORKER
+            if self.departures > earlier:
+                return Whole(rows) if twin is rows else twin
+        self.staying[slot:] = [Staying(rows, picks, slot)]
+        return self.staying[slot]
 
     def filled_in(self, message: str) -> str:
         """A worker's message, with the descriptions that it could not know."""
@@ -92,27 +103,3 @@ class Split:
             return self.staying[slot].rows.describe(row) or f"row {row}"
 
         return _MENTION.sub(describe, message)
-
-
-def split(part: Rows, picks: Index) -> Split | None:
-    """None if a worker would have nothing to do."""
-    staying: list[Staying] = []
-    departures = 0
-
-    def swap(rows: Rows, picks: Index) -> Rows:
-        nonlocal departures
-        site, slot, earlier = rows.site(picks), len(staying), departures
-        if site is not Site.DRIVER:
-            twin = rows.with_inputs(picks, swap)
-            departures += site is Site.WORKER
-            if departures > earlier:
-                return Whole(rows) if twin is rows else twin
-        staying[slot:] = [Staying(rows, picks, slot)]
-        return staying[slot]
-
-    try:
-        rows = swap(part, picks)
-    finally:
-        # It refers to itself, which would leave the rows to the garbage collector.
-        del swap
-    return Split(rows, staying) if departures else None
