@@ -35,7 +35,8 @@ def flags(array: Any) -> Array:
 
 def offsets(array: Any) -> Index:
     """Where each string or list begins, and where the last ends."""
-    return _view(array, 1, np.int32, extra=1).astype(np.int64)
+    wide = array.type in (pa.large_string(), pa.large_binary())
+    return _view(array, 1, np.int64 if wide else np.int32, extra=1).astype(np.int64)
 
 
 def spans(array: Any) -> tuple[Array, Index, Index]:

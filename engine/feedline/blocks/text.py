@@ -13,6 +13,15 @@ from feedline.blocks.strided import Strided
 from feedline.errors import DataError
 
 
+def is_utf8(packed: Array, starts: Index) -> bool:
+    """Strings that lie end to end are each valid if the whole is, and none begins mid-character."""
+    try:
+        str(packed.data, "utf-8")
+    except UnicodeDecodeError:
+        return False
+    return not (packed[starts] & 0xC0 == 0x80).any()
+
+
 @dataclass(frozen=True, eq=False)
 class Text(Column):
     """A row of shape S is S + (2,) in `spans`: each string's start in `data`, and its length.

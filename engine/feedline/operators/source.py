@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
 from feedline.draws import derive, permutation
 from feedline.errors import DataError
+from feedline.execution.lookahead import chained
 from feedline.execution.run import Run
 from feedline.plan.describe import plain
 from feedline.plan.node import Node, Pass
-from feedline.plan.readers import IndexedReader, Reader, StreamReader, Table
+from feedline.plan.readers import IndexedReader, Reader, Span, StreamReader, Table
 from feedline.plan.rows import Rows, between
 from feedline.samplers.base import Population, Sampler
 
@@ -111,15 +113,24 @@ class StreamedSource(Source[StreamReader]):
     def _count(self, file: int, run: Run) -> int:
         return run.once((self.reader, "count", file), lambda: self.reader.count(file, run))
 
+    def _counts(self, files: list[int], run: Run) -> list[int]:
+        if (most := self.reader.files_at_once) == 1:
+            return [self._count(file, run) for file in files]
+        with ThreadPoolExecutor(most) as pool:
+            return list(pool.map(lambda file: self._count(file, run), files))
+
     def _file_order(self, at: Pass) -> list[int]:
         count = len(self.reader.files)
         if not self.selection.shuffle_files:
             return list(range(count))
+        return self._permutation(count, at, "files")
+
+    def _permutation(self, count: int, at: Pass, *labels: str | int) -> list[int]:
         key = at.shared_order_key if self._sharded else at.order_key
-        order: list[int] = permutation(derive(key, "files"), count).tolist()
+        order: list[int] = permutation(derive(key, *labels), count).tolist()
         return order
 
-    def _spans(self, at: Pass) -> Iterator[tuple[int, int, int | None]]:
+    def _spans(self, at: Pass) -> Iterator[Span]:
         """The (file, first row, end row) runs of this shard."""
         files = self._file_order(at)
         shard_id, shards = self.shard
@@ -131,7 +142,7 @@ class StreamedSource(Source[StreamReader]):
         if self.selection.shard_by_file or not self._sharded:
             yield from ((file, 0, None) for file in files[shard_id::shards])
             return
-        counts = [self._count(file, at.run) for file in files]
+        counts = self._counts(files, at.run)
         if not (total := sum(counts)):
             raise self._no_rows()
         if self.selection.pad_shards:
@@ -153,7 +164,10 @@ class StreamedSource(Source[StreamReader]):
         if not self.reader.countable:
             return None
         total, limit = 0, self.selection.limit
-        for file, start, stop in self._spans(at):
+        spans = list(self._spans(at))
+        if not limit:
+            self._counts([file for file, _, _ in spans], at.run)
+        for file, start, stop in spans:
             total += (self._count(file, at.run) if stop is None else stop) - start
             if limit and total >= limit:
                 return limit
@@ -166,9 +180,14 @@ class StreamedSource(Source[StreamReader]):
 
     def _read(self, spans: Iterable[tuple[int, int, int | None]], at: Pass) -> Iterator[Rows]:
         found = False
-        for file, start, stop in spans:
-            for part in between(self.reader.read_pass(file, at), start, stop):
-                found = True
-                yield part
+        files = (
+            between(self.reader.read_pass(file, at), start, stop) for file, start, stop in spans
+        )
+        most = 1 if at.run.probing else self.reader.files_at_once
+        for part in (
+            chained(at.run, files, most) if most > 1 else itertools.chain.from_iterable(files)
+        ):
+            found = True
+            yield part
         if not found and not self._sharded:
             raise self._no_rows()

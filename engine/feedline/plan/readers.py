@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from feedline import storage
 from feedline.blocks.column import Index
 from feedline.draws import Draws
 from feedline.execution.run import Run
 from feedline.plan.node import Pass
-from feedline.plan.rows import Picked, Rows
+from feedline.plan.rows import Picked, Rows, between
+
+# A file's number, the first of some of its rows, and their end, or None for the file's.
+Span = tuple[int, int, int | None]
 
 
 class Table(Rows):
@@ -71,14 +74,31 @@ class StreamReader(Reader):
     def read(self, file: int, run: Run) -> Iterator[Rows]:
         """One file's rows, a few megabytes at a time. Parsing is best left to `Rows.fetch`."""
 
+    @property
+    def files_at_once(self) -> int:
+        """How many files may be read at a time, each on a thread, as `read` waits or inflates."""
+        return 1
+
     def sizes(self) -> list[int]:
         """Each file's bytes, by which a saved state notices that rows were added or removed."""
         # A file that is gone is reported by `read`, after the rows of those before it.
-        return [os.path.getsize(file) for file in self.files if os.path.exists(file)]
+        return [file.size for file in storage.stats(self.files) if file]
 
     def read_pass(self, file: int, at: Pass) -> Iterator[Rows]:
         """`read`. A reader that runs user code overrides this to draw by epoch and position."""
         return self.read(file, at.run)
+
+    def read_spans(self, spans: Iterable[Span], at: Pass) -> Iterator[Rows]:
+        """All the rows of a pass. A reader overrides this to work ahead from file to file."""
+        for file, start, stop in spans:
+            yield from between(self.read_pass(file, at), start, stop)
+
+    def sections(self, file: int, run: Run) -> Index | None:
+        """The bounds of a file's runs of rows, if it is cheap to read those in any order."""
+        return None
+
+    def class_indexing(self, run: Run) -> dict[str, Any]:
+        return {}
 
     @property
     def countable(self) -> bool:

@@ -11,7 +11,7 @@ from feedline.blocks.block import Block, interleave, longest_prefix
 from feedline.blocks.column import Array, Column, Dense, Index, starts_of
 from feedline.blocks.listed import Listed
 from feedline.blocks.strided import Strided
-from feedline.blocks.text import Text
+from feedline.blocks.text import Text, is_utf8
 from feedline.errors import DataError
 from feedline.plan.rows import Rows
 from feedline.sources.schema import Field
@@ -171,19 +171,10 @@ def _text(field: Field, data: Array, spans: Index, counts: Index) -> Column:
     packed, starts = np.empty(0, np.uint8), starts_of(lengths)
     if len(spans):
         packed = Strided(data, spans[:, 0], lengths[:, None]).compact().buffer
-    if not binary and not _is_utf8(packed, starts[lengths > 0]):
+    if not binary and not is_utf8(packed, starts[lengths > 0]):
         raise ValueError(f"feature {field.name!r} is not UTF-8 text; read it as uint8 instead")
     rows = Text.of_spans(packed, starts, lengths, _shapes(field, counts), binary)
     return _with_scalars(field, rows)
-
-
-def _is_utf8(packed: Array, starts: Index) -> bool:
-    """Strings that lie end to end are each valid if the whole is, and none begins mid-character."""
-    try:
-        str(packed.data, "utf-8")
-    except UnicodeDecodeError:
-        return False
-    return not (packed[starts] & 0xC0 == 0x80).any()
 
 
 def _byte_rows(field: Field, data: Array, spans: Index, counts: Index) -> Column:

@@ -4,30 +4,25 @@ from __future__ import annotations
 
 import io
 import os
-import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from feedline import storage
 from feedline.blocks import pool
 from feedline.blocks.column import Array, Index, read_only
-from feedline.errors import DataError, summary
+from feedline.errors import DataError
+from feedline.sources.files import unreadable
+from feedline.sources.streams import WINDOW_BITS, Inflating, fill
 from feedline.sources.tfrecord import example_kernels
 from feedline.sources.tfrecord import frame_kernels as kernels
 from feedline.sources.tfrecord.frame_kernels import FOOTER_BYTES, HEADER_BYTES
 
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
-
 MOST_RECORD_BYTES = 1 << 30
-_WINDOW_BITS = {"GZIP": 16 + zlib.MAX_WBITS, "ZLIB": zlib.MAX_WBITS}
 _FIRST_READ_BYTES, _USUAL_READ_BYTES = 64 << 10, 4 << 20
 _SKIM_BYTES = 16 << 10
-_INFLATE_BYTES = 128 << 10
-_READ_ERRORS = (OSError, EOFError, zlib.error)
 
 
 class Damage(ValueError):
@@ -45,8 +40,13 @@ class RecordFile:
 
     @contextmanager
     def open(self) -> Iterator[io.RawIOBase]:
-        with open(self.path, "rb", buffering=0) as file:
-            yield _Inflating(file, _WINDOW_BITS[self.compression]) if self.compression else file
+        try:
+            opened = storage.open_stream(self.path)
+        except OSError as error:
+            _raise_if_remote(error)
+            raise
+        with opened as file:
+            yield Inflating(file, WINDOW_BITS[self.compression]) if self.compression else file
 
     def place(self, record: int, offset: int) -> str:
         unit = " of the decompressed data" if self.compression else ""
@@ -56,34 +56,10 @@ class RecordFile:
         header = np.empty(HEADER_BYTES, np.uint8)
         try:
             with self.open() as file:
-                filled, _ = _fill(file, header)
+                filled, _ = fill(file, header)
         except OSError:
             return False
         return filled == HEADER_BYTES and _find_records(header)[1] != kernels.BAD_LENGTH
-
-
-class _Inflating(io.RawIOBase):
-    """The decompressed content of one or more gzip or zlib streams that lie end to end."""
-
-    def __init__(self, file: io.RawIOBase, window_bits: int) -> None:
-        self._file, self._window_bits = file, window_bits
-        self._stream = zlib.decompressobj(window_bits)
-
-    def readinto(self, buffer: WriteableBuffer) -> int:
-        target = memoryview(buffer)
-        while True:
-            stream = self._stream
-            packed = stream.unused_data if stream.eof else stream.unconsumed_tail
-            packed = packed or self._file.read(_INFLATE_BYTES) or b""
-            if stream.eof:
-                if not packed:
-                    return 0
-                self._stream = stream = zlib.decompressobj(self._window_bits)
-            if data := stream.decompress(packed, min(len(target), 4 * _INFLATE_BYTES)):
-                target[: len(data)] = data
-                return len(data)
-            if not packed and not stream.eof:
-                raise EOFError("the compressed data is cut short")
 
 
 @dataclass(frozen=True)
@@ -110,15 +86,10 @@ class Chunk:
         return starts, ends
 
 
-def _fill(file: io.RawIOBase, buffer: Array) -> tuple[int, str | None]:
-    """How many bytes could be read, and the error that came after them."""
-    filled = 0
-    try:
-        while filled < len(buffer) and (count := file.readinto(buffer[filled:].data)):
-            filled += count
-    except _READ_ERRORS as error:
-        return filled, summary(error)
-    return filled, None
+def _raise_if_remote(error: Exception) -> None:
+    """A store that fails is no damage to a file, and so is never skipped."""
+    if isinstance(error, OSError) and storage.is_url(path := str(error.filename)):
+        raise unreadable(path, error) from error
 
 
 def _find_records(data: Array) -> tuple[Index, int]:
@@ -135,7 +106,7 @@ def chunks(source: RecordFile) -> Generator[Chunk, None, None]:
         while True:
             data = pool.empty((size + example_kernels.SLACK_BYTES,), np.uint8)
             data[: len(rest)] = rest
-            count, cause = _fill(file, data[len(rest) : size])
+            count, cause = fill(file, data[len(rest) : size])
             filled = len(rest) + count
             bounds, next_length = _find_records(data[:filled])
             if len(bounds) > 1:
@@ -160,7 +131,7 @@ def chunks(source: RecordFile) -> Generator[Chunk, None, None]:
 def _skim(path: str) -> int | None:
     """Count a plain file's records, hopping over large payloads. None if a frame is damaged."""
     count = offset = 0
-    with open(path, "rb", buffering=0) as file:
+    with storage.open_random(path) as file:
         while window := os.pread(file.fileno(), _SKIM_BYTES, offset):
             bounds, next_length = _find_records(np.frombuffer(window, np.uint8))
             if not 0 <= next_length <= MOST_RECORD_BYTES or not (bounds[-1] or next_length):
@@ -172,5 +143,5 @@ def _skim(path: str) -> int | None:
 
 
 def count_records(source: RecordFile) -> int:
-    skimmed = None if source.compression else _skim(source.path)
+    skimmed = None if source.compression or storage.is_url(source.path) else _skim(source.path)
     return skimmed or sum(map(len, chunks(source)))
