@@ -1,4 +1,4 @@
-"""A small MindRecord writer. Its index holds only the file's name."""
+"""A small MindRecord writer. Its index holds the file's name and the places of its rows."""
 
 import json
 import sqlite3
@@ -37,17 +37,27 @@ def _prefixed(bodies):
     return b"".join(struct.pack("<Q", len(body)) + body for body in bodies)
 
 
+def _append(page, body):
+    """Adds a row to the end of a page, and gives its offsets there."""
+    start = len(page)
+    page += _prefixed([body])
+    return start, len(page)
+
+
 def write_mindrecord(path, schema, rows, version="3.0", siblings=None):
     """Page 0 holds all scalars, and each later page the blobs of four rows."""
     blobs = [name for name, entry in schema.items() if "shape" in entry or entry["type"] == "bytes"]
-    contents = [b""]
+    contents, places = [bytearray()], []
     pages = [{"page_type": "RAW_DATA", "page_type_id": 0, "row_group_ids": []}]
     for number, first in enumerate(range(0, len(rows), GROUP_ROWS)):
         group = rows[first : first + GROUP_ROWS]
         pages[0]["row_group_ids"].append({"id": number, "offset": len(contents[0])})
-        scalars = ({name: row[name] for name in row if name not in blobs} for row in group)
-        contents[0] += _prefixed(msgpack.packb(each or {"id": 0}) for each in scalars)
-        contents.append(_prefixed(_blob(row, blobs, version) for row in group))
+        contents.append(bytearray())
+        for row in group:
+            scalars = {name: row[name] for name in row if name not in blobs}
+            raw = _append(contents[0], msgpack.packb(scalars or {"id": 0}))
+            blob = _append(contents[-1], _blob(row, blobs, version))
+            places.append((len(places), 0, *raw, number + 1, *blob))
         span = {"start_row_id": first, "end_row_id": first + len(group)}
         pages.append({"page_type": "BLOB_DATA", "page_type_id": number, **span})
     header = {
@@ -64,6 +74,12 @@ def write_mindrecord(path, schema, rows, version="3.0", siblings=None):
     with closing(sqlite3.connect(f"{path}.db")) as index, index:
         index.execute("CREATE TABLE IF NOT EXISTS SHARD_NAME(NAME TEXT)")
         index.execute("INSERT INTO SHARD_NAME VALUES (?)", [path.name])
+        index.execute("DROP TABLE IF EXISTS INDEXES")
+        index.execute(
+            "CREATE TABLE INDEXES(ROW_ID, PAGE_ID_RAW, PAGE_OFFSET_RAW, PAGE_OFFSET_RAW_END, "
+            "PAGE_ID_BLOB, PAGE_OFFSET_BLOB, PAGE_OFFSET_BLOB_END)"
+        )
+        index.executemany("INSERT INTO INDEXES VALUES (?, ?, ?, ?, ?, ?, ?)", places)
     return path
 
 

@@ -5,11 +5,15 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from feedline import storage
 from feedline.caching.fingerprint import fingerprint
 from feedline.caching.libraries import stamp_built_ins
 from feedline.caching.stamps import stamp_files
+from feedline.errors import DataError
 
 INPUT_FILES = "the input files"
+# Other URLs, such as the page that a dataset came from, are no inputs and must not be contacted.
+_OBJECT_STORES = ("s3://", "s3a://", "gs://", "gcs://", "az://", "abfs://", "abfss://")
 
 
 def _layers(dataset: Any, name: str) -> Iterator[tuple[str, Any]]:
@@ -42,16 +46,25 @@ def _parts(layer: Any, name: str, inner: set[int]) -> Iterator[tuple[str, object
             yield f"{name}.{key}", value
 
 
+def _exists(path: str | os.PathLike[str]) -> bool:
+    if not (isinstance(path, str) and path.startswith(_OBJECT_STORES)):
+        return os.path.exists(path)
+    try:
+        return storage.kind("the dataset", storage.locate("the dataset", path)) is not None
+    except (ImportError, ValueError, DataError):  # the dataset may reach it by other means
+        return False
+
+
 def _is_path(value: object) -> bool:
     if isinstance(value, str):  # "/" or "." is more likely a separator
-        return any(map(str.isalnum, value)) and os.path.exists(value)
+        return any(map(str.isalnum, value)) and _exists(value)
     return isinstance(value, os.PathLike) and os.path.exists(value)
 
 
 def _paths_named(layer: object) -> Iterator[Any]:
     """torchvision's `root`, or else each attribute that is a path or a list of files."""
     root = getattr(layer, "root", None)
-    if isinstance(root, str | os.PathLike) and os.path.exists(root):
+    if isinstance(root, str | os.PathLike) and _exists(root):
         yield root
         return
     for value in _attributes(layer).values():
@@ -85,7 +98,7 @@ class DatasetVersion:
         if self._files is not None:
             return self._files
         named = (path for _, layer in _layers(dataset, "") for path in _paths_named(layer))
-        return list(dict.fromkeys(os.path.abspath(os.fsdecode(path)) for path in named))
+        return list(dict.fromkeys(storage.locate("the dataset", path) for path in named))
 
     def stamp(self, dataset: Any) -> str:
         return stamp_files((), self.paths(dataset))

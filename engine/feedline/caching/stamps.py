@@ -2,14 +2,21 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, filterfalse
 
 import xxhash
 
-from feedline import arguments
+from feedline import storage
 
 _SECOND = 10**9
 _CLOCK_TICK = _SECOND // 50
+
+
+def _objects(urls: Sequence[str]) -> Iterator[storage.File]:
+    """Each URL's object or, failing that, those below it."""
+    for url, file in zip(urls, storage.stats(urls), strict=True):
+        yield from [file] if file else storage.listing(url)
 
 
 def _listing(paths: Iterable[str]) -> Iterator[str]:
@@ -30,36 +37,35 @@ def _listing(paths: Iterable[str]) -> Iterator[str]:
 def input_paths(files: object) -> tuple[str, ...]:
     """The argument `files=`: one file or folder, or a list of them."""
     listed = files if isinstance(files, list | tuple) else [files]
-    paths = tuple(arguments.path("files", each) for each in listed)
+    paths = tuple(storage.locate("files", each) for each in listed)
     for path in paths:
-        if not os.path.exists(path):
+        if not (storage.kind("files", path) or os.path.exists(path)):
             raise ValueError(f"files: {path} does not exist")
     return paths
 
 
 def edited_since(path: str, moment: int) -> bool:
-    return os.path.exists(path) and moment < os.stat(path).st_ctime_ns <= time.time_ns()
+    (file,) = storage.stats([path])
+    return file is not None and moment < file.changed <= time.time_ns()
 
 
 def stamp_files(
-    files: Iterable[str], trees: Iterable[str] = (), unchanged_since: int | None = None
+    files: Iterable[str], trees: Sequence[str] = (), unchanged_since: int | None = None
 ) -> str:
-    """A digest of the names, sizes and times of `files` and of everything under `trees`.
+    """A digest of the names, sizes and versions of `files` and of everything under `trees`.
 
     If one changed after the time `unchanged_since`, its old contents may have been read already,
     and the digest is one that nothing will match.
     """
     digest, newest = xxhash.xxh3_128(), 0
-    for path in (*files, *_listing(trees)):
-        try:
-            status = os.stat(path)
-        except OSError:  # reading the row will report it
-            facts = None
-        else:
-            # Unlike the modification time, the change time cannot be set back.
-            facts = status.st_size, status.st_mtime_ns, status.st_ctime_ns
-            newest = max(newest, status.st_ctime_ns)
-        digest.update(f"{path!r}{facts}".encode())
+    paths = [*files, *_listing(filterfalse(storage.is_url, trees))]
+    objects = _objects(list(filter(storage.is_url, trees)))
+    found = zip(paths, storage.stats(paths), strict=True)
+    for path, file in chain(found, ((each.path, each) for each in objects)):
+        # Reading the row will report a file that is missing.
+        digest.update(f"{path!r}{file and (file.size, file.version)}".encode())
+        if file and file.changed > newest:
+            newest = file.changed
     if unchanged_since and unchanged_since < newest <= time.time_ns():
         digest.update(os.urandom(16))
     # An edit within the clock tick of the last one would get the same times, so let that tick pass.

@@ -1,13 +1,11 @@
 """Finding and reading the files of a source."""
 
-import glob
-import os
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from feedline import arguments
+from feedline import arguments, storage
 from feedline.blocks.block import Block
 from feedline.blocks.listed import Listed
 from feedline.errors import DataError, summary
@@ -15,52 +13,25 @@ from feedline.errors import DataError, summary
 T = TypeVar("T")
 Patterns = arguments.PathArgument | Sequence[arguments.PathArgument]
 Decrypt = Callable[[str], bytes]
+OBJECTS_AT_ONCE = 8
 
 
-def sorted_bytewise(names: Iterable[str]) -> list[str]:
-    listed = list(names)
-    # Encoding costs more than sorting, and cannot change the order of ASCII.
-    return sorted(listed, key=None if "".join(listed).isascii() else os.fsencode)
-
-
-def match_files(name: str, patterns: Patterns) -> list[str]:
-    """The sorted files that some paths or glob patterns name; one named twice is kept twice."""
-    listed: Sequence[Any] = patterns if isinstance(patterns, list | tuple) else [patterns]
-    if not listed:
-        raise ValueError(f"{name} must not be empty")
-    found, unmatched = [], []
-    for pattern in listed:
-        path = arguments.path(name, pattern)
-        # The pattern is matched as given, since the working directory's name is no pattern.
-        matches = [path] if os.path.isfile(path) else _glob(os.path.expanduser(pattern))
-        found += matches
-        unmatched += [] if matches else [os.fspath(pattern)]
-    if unmatched:
-        raise ValueError(f"{name}: {unmatched} did not match any files")
-    return sorted_bytewise(found)
-
-
-def _glob(pattern: str) -> list[str]:
-    matches = glob.glob(pattern, recursive=True)
-    return [os.path.abspath(match) for match in matches if os.path.isfile(match)]
-
-
-def read_files(paths: Iterable[str], decrypt: Decrypt | None = None) -> Block:
+def as_column(paths: Sequence[str], contents: Iterator[bytes]) -> Block:
     """One uint8 column of whole files, up to the first that cannot be read."""
     rows, failure = [], None
     for path in paths:
         try:
-            rows.append(np.frombuffer(decrypt(path) if decrypt else _read(path), np.uint8))
+            rows.append(np.frombuffer(next(contents), np.uint8))
         except Exception as error:
-            failure = DataError(f"cannot read {path}: {summary(error)}")
+            failure = unreadable(path, error)
             failure.__cause__ = error
             break
     return Block([Listed(rows)] if rows else (), failure)
 
 
-def _read(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:
-        return file.readall()
+def unreadable(path: str, error: Exception) -> DataError:
+    named = isinstance(error, OSError) and error.filename == path and error.strerror
+    return DataError(f"cannot read {path}: {named or summary(error)}")
 
 
 class Loaded(Generic[T]):
@@ -73,8 +44,12 @@ class Loaded(Generic[T]):
         return Loaded, ()
 
     def get(self, paths: Sequence[str], load: Callable[[], T]) -> T:
-        stats = zip(paths, map(os.stat, paths), strict=True)
-        version = [(path, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats]
+        # Asking again for a file that was not found raises the reason.
+        found = zip(storage.stats(paths), paths, strict=True)
+        return self.of([file or storage.stat(path) for file, path in found], load)
+
+    def of(self, version: Sequence[storage.File | None], load: Callable[[], T]) -> T:
+        """`get`, for files that were just looked at."""
         kept = self._kept
         if kept is None or kept[0] != version:
             self._kept = kept = version, load()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,16 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from feedline import arguments
+from feedline import arguments, storage
 from feedline.blocks.block import Block
 from feedline.blocks.column import Array, Index, Picks
-from feedline.errors import DataError, summary
+from feedline.errors import DataError
 from feedline.plan.readers import StreamReader
 from feedline.plan.rows import Held, Rows
-from feedline.sources.files import Patterns, match_files
+from feedline.sources.files import OBJECTS_AT_ONCE, Patterns, unreadable
 
 CHUNK_CHARACTERS = 2 << 20
 MOST_ROW_CHARACTERS = 64 << 20
+_BUFFER_BYTES = 64 << 10
 NEWLINE = ord("\n")
 _ADVICE = "name the file's encoding, such as encoding='cp1252', 'gbk' or 'utf-16'"
 _BYTE_ORDER_MARK = "\ufeff"
@@ -97,7 +99,8 @@ def read_lines(path: str, encoding: str) -> Iterator[Lines]:
     line = 1
     try:
         # Escaping puts off a decoding error until the lines before it have been delivered.
-        with open(path, encoding=encoding, errors="surrogateescape") as file:
+        binary = io.BufferedReader(storage.open_stream(path), _BUFFER_BYTES)
+        with io.TextIOWrapper(binary, encoding, "surrogateescape") as file:
             while text := file.read(CHUNK_CHARACTERS):
                 text += file.readline(MOST_ROW_CHARACTERS)
                 encoded, fault = _whole_lines(text, encoding)
@@ -109,7 +112,7 @@ def read_lines(path: str, encoding: str) -> Iterator[Lines]:
     except UnicodeError as error:
         raise DataError(f"{path} is not {encoding} text ({error}); {_ADVICE}") from error
     except OSError as error:
-        raise DataError(f"cannot read {path}: {summary(error)}") from error
+        raise unreadable(path, error) from error
 
 
 def _whole_lines(text: str, encoding: str) -> tuple[bytes, str | None]:
@@ -171,11 +174,15 @@ class ParsedOnce(Parsed):
 
 class LineReader(StreamReader):
     def __init__(self, dataset_files: Patterns, encoding: str) -> None:
-        self.files: Sequence[str] = match_files("dataset_files", dataset_files)
+        self.files: Sequence[str] = storage.match("dataset_files", dataset_files)
         self.encoding = check_encoding(encoding)
 
     def arguments(self) -> Any:
         return [self.files, self.encoding]
+
+    @property
+    def files_at_once(self) -> int:
+        return OBJECTS_AT_ONCE if any(map(storage.is_url, self.files)) else 1
 
     def lines(self, file: int) -> Iterator[Lines]:
         return read_lines(self.files[file], self.encoding)

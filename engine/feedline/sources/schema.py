@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from feedline import arguments
+from feedline import arguments, storage
 from feedline.blocks.column import Index
 from feedline.errors import ColumnError, DataError
 
@@ -82,9 +81,9 @@ class Schema:
         self.fields: tuple[Field, ...] = ()
         self.num_rows: int | None = None
         if schema_file is not None:
-            path = arguments.file("schema_file", schema_file)
+            path = storage.file("schema_file", schema_file)
             try:
-                self.from_json(json.loads(Path(path).read_bytes()))
+                self.from_json(json.loads(storage.read(path)))
             except (TypeError, ValueError, RecursionError) as error:
                 raise DataError(f"{path} is not a valid schema: {error}") from error
 
@@ -133,7 +132,7 @@ def as_schema(schema: SchemaArgument) -> Schema:
     """A source's `schema` argument. None gives a schema with no columns."""
     if schema is None or isinstance(schema, Schema):
         return schema or Schema()
-    return Schema(arguments.file("schema", schema))
+    return Schema(storage.file("schema", schema))
 
 
 def check_columns_list(columns_list: object) -> tuple[str, ...] | None:

@@ -4,23 +4,31 @@ A path is a string: absolute, or a URL. `os.path.join`, `dirname` and `basename`
 Whatever goes wrong in reading is an OSError whose `filename` is the path.
 """
 
+from feedline.storage.ahead import for_each
 from feedline.storage.finding import directory, file, kind, locate, match, sorted_bytewise
-from feedline.storage.looking import listing, stat, stats
+from feedline.storage.looking import entries, file_names, listing, stat, stats
 from feedline.storage.reading import (
     open_random,
     open_stream,
     read,
     read_each,
+    read_heads,
+    read_object_ranges,
     read_ranges,
 )
-from feedline.storage.urls import is_url
-from feedline.storage.version import File
+from feedline.storage.urls import is_url, join
+from feedline.storage.version import File, is_outage
 
 __all__ = [
     "File",
     "directory",
+    "entries",
     "file",
+    "file_names",
+    "for_each",
+    "is_outage",
     "is_url",
+    "join",
     "kind",
     "listing",
     "locate",
@@ -29,6 +37,8 @@ __all__ = [
     "open_stream",
     "read",
     "read_each",
+    "read_heads",
+    "read_object_ranges",
     "read_ranges",
     "sorted_bytewise",
     "stat",

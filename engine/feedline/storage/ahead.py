@@ -1,14 +1,29 @@
 """Keeps a bounded number of requests in flight, ahead of the one that is needed."""
 
 from collections import deque
-from collections.abc import Generator, Iterable
-from concurrent.futures import Future
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import TypeVar
+
+from feedline.storage.urls import is_url
 
 T = TypeVar("T")
 
 AHEAD_BYTES = 32 << 20
 AHEAD_REQUESTS = 256
+_MOST_THREADS = 32
+
+
+def for_each(work: Callable[[str], T], paths: Sequence[str]) -> list[T]:
+    """`work` of each path, on threads if it waits for a store. The first failure is raised."""
+    if len(paths) < 2 or not any(map(is_url, paths)):
+        return list(map(work, paths))
+    with (
+        ThreadPoolExecutor(_MOST_THREADS) as pool,
+        closing(in_order((pool.submit(work, path), 0) for path in paths)) as results,
+    ):
+        return [each.result() for each in results]
 
 
 def in_order(started: Iterable[tuple[Future[T], int]]) -> Generator[Future[T], None, None]:

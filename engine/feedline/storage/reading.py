@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from typing import TYPE_CHECKING
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _FIRST_PIECE_BYTES, PIECE_BYTES = 256 << 10, 4 << 20
 _HEAD_BYTES = 64 << 10
+# What an object of unknown size counts as.
+_USUAL_BYTES = 512 << 10
 
 
 def _read_local(path: str) -> bytes:
@@ -50,30 +52,56 @@ def read_each(files: Iterable[File | str]) -> Generator[bytes, None, None]:
             yield next(requests).result() if is_url(path) else _read_local(path)
 
 
+def read_heads(files: Sequence[File], count: int) -> list[bytes]:
+    """The first `count` bytes of each file, or all that it has."""
+    objects = iter(read_object_ranges((file, 0, count) for file in files if file.store))
+    return [next(objects) if file.store else _local_head(file.path, count) for file in files]
+
+
+def _local_head(path: str, count: int) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, count)
+    finally:
+        os.close(descriptor)
+
+
 def _start_read(file: File | str) -> tuple[Future[bytes], int]:
     if isinstance(file, str):
-        # A guess, which keeps the requests for objects of unknown size few.
-        return store_of(file).read(file, PIECE_BYTES), PIECE_BYTES
+        return store_of(file).read(file, _USUAL_BYTES), _USUAL_BYTES
     assert file.store
     return file.store.read(file.path, file.size), file.size
 
 
 def read_ranges(file: File, spans: Iterable[tuple[int, int]]) -> list[bytes]:
     """The bytes of each (start, stop), cut off at the file's end. An object's come concurrently."""
-    ranges = [range(start, min(stop, file.size), PIECE_BYTES) for start, stop in spans]
-    if not (store := file.store):
-        with open(file.path, "rb") as local:
-            found = []
-            for each in ranges:
-                local.seek(each.start)
-                found.append(local.read(max(each.stop - each.start, 0)))
-            if local_file(file.path, os.fstat(local.fileno())) != file:
-                raise replaced(file.path)
-            return found
-    pieces = ((start, min(start + PIECE_BYTES, each.stop)) for each in ranges for start in each)
-    started = ((store.read_range(file, start, stop), stop - start) for start, stop in pieces)
-    with closing(in_order(started)) as requests:
-        return [b"".join([next(requests).result() for _ in each]) for each in ranges]
+    if file.store:
+        return read_object_ranges((file, start, stop) for start, stop in spans)
+    with open(file.path, "rb") as local:
+        found = []
+        for start, stop in spans:
+            local.seek(start)
+            found.append(local.read(max(min(stop, file.size) - start, 0)))
+        if local_file(file.path, os.fstat(local.fileno())) != file:
+            raise replaced(file.path)
+        return found
+
+
+def read_object_ranges(spans: Iterable[tuple[File, int, int]]) -> list[bytes]:
+    """`read_ranges` for several objects at once."""
+    ranges = [
+        (file, range(start, min(stop, file.size), PIECE_BYTES)) for file, start, stop in spans
+    ]
+
+    def started() -> Iterator[tuple[Future[bytes], int]]:
+        for file, starts in ranges:
+            assert file.store
+            for start in starts:
+                stop = min(start + PIECE_BYTES, starts.stop)
+                yield file.store.read_range(file, start, stop), stop - start
+
+    with closing(in_order(started())) as requests:
+        return [b"".join([next(requests).result() for _ in starts]) for _, starts in ranges]
 
 
 def open_stream(file: File | str) -> io.RawIOBase:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import errno
-import os
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -33,7 +32,12 @@ class Store:
 
     def __init__(self, origin: str, driver: Any, options: Options) -> None:
         self.origin, self._driver, self._options = origin, driver, options
-        self._pid = os.getpid()
+        self._retired: list[object] = []
+        self.reconnect()
+
+    def reconnect(self) -> None:
+        """A forked child's parent still uses the old connections, so they are never closed."""
+        self._retired.append(vars(self).get("_own"))
         self._turns = asyncio.Semaphore(MOST_REQUESTS)
         self._threads = ThreadPoolExecutor(_MOST_THREADS, "fsspec")
         self._own = threading.local()
@@ -47,8 +51,8 @@ class Store:
         """None for a folder."""
         return self._start(url, partial(self._stat, url))
 
-    def list(self, folder: str, deep: bool) -> Future[list[File]]:
-        """The files in a folder, or at any depth below it."""
+    def entries(self, folder: str, deep: bool) -> Future[list[File]]:
+        """What is in a folder, or at any depth below it. Folders, if listed, end in a slash."""
         return self._start(folder, partial(self._list, folder.rstrip("/") + "/", deep), None)
 
     def read(self, url: str, size: int = 0) -> Future[bytes]:
@@ -62,22 +66,16 @@ class Store:
     def _start(self, url: str, work: Callable[[], Awaitable[T]], size: int | None = 0) -> Future[T]:
         from fsspec.asyn import get_loop
 
-        if self._pid != os.getpid():
-            # The parent's connections are kept, since closing them would close them for it too.
-            inherited = dict(vars(self))
-            type(self).__init__(self, self.origin, self._driver, self._options)
-            self._inherited = inherited
         return asyncio.run_coroutine_threadsafe(self._attempt(url, work, size), get_loop())
 
     async def _attempt(self, url: str, work: Callable[[], Awaitable[T]], size: int | None) -> T:
-        seconds = self._patience(size)
         try:
-            async with self._turns, asyncio.timeout(seconds):
+            async with self._turns, asyncio.timeout(self._patience(size)):
                 return await work()
         except FileNotFoundError:
             failure = missing(url)
         except TimeoutError:
-            failure = OSError(errno.ETIMEDOUT, f"the store did not answer in {seconds:.0f} s", url)
+            failure = OSError(errno.ETIMEDOUT, "the store did not answer in time", url)
         except Exception as error:
             ours = isinstance(error, OSError) and error.filename == url and error.strerror
             reason = ours or summary(error)
@@ -87,16 +85,19 @@ class Store:
         # Raised out here, so that the driver's exception, which may quote a key, is not chained.
         raise failure
 
-    def _patience(self, size: int | None) -> float:
+    def _patience(self, size: int | None) -> float | None:
         """None is a listing, which may have any number of pages."""
         if size is None:
             return PATIENCE_SECONDS * _LISTING_PATIENCE
         return PATIENCE_SECONDS + size / _SLOWEST_BYTES_PER_SECOND
 
+    def _tuned(self) -> Options:
+        return self._options
+
     def _filesystem(self) -> Any:
         """One for each thread, since a blocking driver may hold a single connection."""
         if not hasattr(self._own, "filesystem"):
-            made = self._driver(**self._options, skip_instance_cache=True)
+            made = self._driver(**self._tuned(), skip_instance_cache=True)
             made.dircache.use_listings_cache = False
             self._own.filesystem = made
         return self._own.filesystem
@@ -125,18 +126,20 @@ class Store:
         info = await self._call("info", url)
         return None if info["type"] == "directory" else self._file(url, info)
 
-    async def _list(self, folder: str, deep: bool) -> Any:
+    async def _list(self, folder: str, deep: bool) -> list[File]:
         if deep:
-            entries = (await self._call("find", folder, detail=True)).values()
+            entries = (await self._call("find", folder, withdirs=True, detail=True)).values()
         else:
             entries = await self._call("ls", folder, detail=True)
         prefix = self._driver._strip_protocol(folder).rstrip("/") + "/"
-        return [
-            self._file(folder + name[len(prefix) :], info)
-            for info in entries
-            if info and info["type"] != "directory"
-            if (name := info["name"]).startswith(prefix) and not name.endswith("/")
-        ]
+        found = []
+        for info in entries:
+            if (name := info.get("name", "")).startswith(prefix):
+                url, is_folder = folder + name[len(prefix) :], info["type"] == "directory"
+                found.append(
+                    File(url.rstrip("/") + "/", 0, "") if is_folder else self._file(url, info)
+                )
+        return found
 
     def _file(self, url: str, info: Mapping[str, Any]) -> File:
         if info.get("size") is None:

@@ -19,9 +19,22 @@ _S3_KEYS = {
 _connected: dict[str, list[tuple[tuple[Any, Options], Store]]] = {}
 
 
-def store_of(url: str) -> Store:
+def _after_fork() -> None:
+    for known in _connected.values():
+        for _, store in known:
+            store.reconnect()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+def origin_of(url: str) -> str:
     protocol, _, rest = url.partition("://")
-    origin = f"{protocol}://{rest.partition('/')[0]}"
+    return f"{protocol}://{rest.partition('/')[0]}"
+
+
+def store_of(url: str) -> Store:
+    protocol, origin = url.partition("://")[0], origin_of(url)
     driver = _driver(protocol, url)
     from fsspec.config import apply_config
 
@@ -31,6 +44,7 @@ def store_of(url: str) -> Store:
 
 def connect(origin: str, driver: Any, options: Options) -> Store:
     """Equal settings share a store, and so its connections."""
+    from feedline.storage.s3 import S3Store
     from feedline.storage.store import Store
 
     known = _connected.setdefault(origin, [])
@@ -38,7 +52,7 @@ def connect(origin: str, driver: Any, options: Options) -> Store:
         if settings == (driver, options):
             return store
     options = {name: copy.copy(v) if isinstance(v, dict) else v for name, v in options.items()}
-    store = Store(origin, driver, options)
+    store = (S3Store if hasattr(driver, "_call_s3") else Store)(origin, driver, options)
     known.append(((driver, options), store))
     return store
 

@@ -1,5 +1,7 @@
 """Tells URLs from local paths, and keeps secrets out of them."""
 
+import os
+import posixpath
 import re
 
 _URL = re.compile(r"(?:[\w+.-]+::)*[a-zA-Z][\w+.-]*://")
@@ -9,6 +11,16 @@ _SECRET_QUERY = re.compile(r"[?&][\w-]*(?:sig|signature|token|key|secret|passwor
 
 def is_url(path: str) -> bool:
     return path[:1] != "/" and _URL.match(path) is not None
+
+
+def join(folder: str, name: str) -> str:
+    """`name` may also be absolute or a URL. A store knows no `.` or `..`, so those are resolved."""
+    if is_url(name):
+        return name
+    if not is_url(path := os.path.join(folder, name)):
+        return path
+    protocol, _, rest = path.partition("://")
+    return f"{protocol}://{posixpath.normpath(rest)}"
 
 
 def checked_url(name: str, url: str) -> str:

@@ -7,11 +7,14 @@ import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from feedline.storage.urls import is_url
+
 if TYPE_CHECKING:
     from feedline.storage.store import Store
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, which would double the time to make a million of them.
+@dataclass(slots=True, unsafe_hash=True)
 class File:
     """It holds nothing open. When pickled, it takes its store's address and credentials along."""
 
@@ -21,15 +24,25 @@ class File:
     version: str
     # None for a local file.
     store: Store | None = field(default=None, compare=False, repr=False)
+    # When it last changed, in nanoseconds. For an object: when another version was last seen.
+    changed: int = field(default=0, compare=False)
+    # Apart from `version`, as hosts that share a file may number it differently.
+    inode: int = 0
 
 
 def local_file(path: str, status: os.stat_result) -> File:
     # Unlike the modification time, the change time cannot be set back.
-    return File(path, status.st_size, f"{status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}")
+    version = f"{status.st_mtime_ns} {status.st_ctime_ns}"
+    return File(path, status.st_size, version, None, status.st_ctime_ns, status.st_ino)
 
 
 def missing(path: str) -> OSError:
     return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+
+
+def is_outage(error: OSError) -> bool:
+    """Whether a store failed, as opposed to one file being gone or changed."""
+    return is_url(str(error.filename)) and error.errno not in (errno.ENOENT, errno.ESTALE)
 
 
 def replaced(path: str) -> OSError:

@@ -10,7 +10,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from feedline import arguments
+from feedline import arguments, storage
 from feedline.blocks.column import Array
 from feedline.errors import DataError
 from feedline.plan.describe import plain
@@ -95,7 +95,7 @@ class Vocab:
         encoding: str = "utf-8",
     ) -> Vocab:
         """A word on each of the first `vocab_size` lines, up to any character of `delimiter`."""
-        path = arguments.file("file_path", file_path)
+        path = storage.file("file_path", file_path)
         arguments.instance("delimiter", delimiter, str)
         size = None if vocab_size is None else arguments.integer("vocab_size", vocab_size, 1)
         specials = set(_specials(special_tokens))

@@ -1,12 +1,12 @@
 """Reading the text, JSON and XML files that describe images, with errors that name the place."""
 
-from pathlib import Path
 from typing import Any, TypeVar
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 import msgspec
 
+from feedline import storage
 from feedline.errors import DataError
 
 T = TypeVar("T")
@@ -15,7 +15,7 @@ MOST_XML_DEPTH = 1000
 
 def read_text(path: str) -> str:
     try:
-        return Path(path).read_bytes().decode("utf-8-sig")
+        return storage.read(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise DataError(f"{path} is not UTF-8 text ({error}); save it as UTF-8") from None
 
@@ -38,10 +38,8 @@ def parse_json(text: Any, kind: type[T], where: str) -> T:
         raise DataError(f"{where}: the JSON is nested too deeply") from None
 
 
-def read_xml(path: str) -> Element:
+def parse_xml(data: bytes, path: str) -> Element:
     """The root element. ElementTree's own parser cannot refuse entities."""
-    with open(path, "rb", buffering=0) as file:
-        data = file.readall()
     # Counting the depth is slow, and most files have too few tags to need it.
     builder = _ShallowBuilder() if data.count(b"<") > MOST_XML_DEPTH else TreeBuilder()
     parser = expat.ParserCreate()

@@ -8,20 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from feedline import arguments
+from feedline import arguments, storage
 from feedline.blocks.column import Array
 from feedline.errors import DataError
 from feedline.plan.readers import Table
 from feedline.sources.base import MappableDataset, SamplerArgument, choose_sampler
 from feedline.sources.files import Decrypt
 from feedline.sources.images.annotations import read_lines
+from feedline.sources.images.objects import file_table
 from feedline.sources.images.reader import (
     ImageReader,
     check_decrypt,
     check_extensions,
     columns_to_decode,
 )
-from feedline.sources.images.tables import FileTable, Paths, dense
+from feedline.sources.images.tables import Paths, dense
 
 _PARTITIONS = {"train": "0", "valid": "1", "test": "2"}
 logger = logging.getLogger("feedline")
@@ -113,7 +114,7 @@ class CelebAReader(ImageReader):
                 f"no valid data in {self.root}: no listed image has the usage {self.usage!r}"
                 + (f" and ends in {', '.join(self.endings)}" if self.endings else "")
             )
-        return FileTable(
+        return file_table(
             [Paths(self.root, [list(compress(names, kept))])],
             [dense(attributes[kept].astype(np.uint32))],
             other_files=lists,
@@ -142,7 +143,7 @@ class CelebADataset(MappableDataset):
         pad_shards: bool = True,
     ) -> None:
         reader = CelebAReader(
-            arguments.directory("dataset_dir", dataset_dir),
+            storage.directory("dataset_dir", dataset_dir),
             arguments.choice("usage", usage, ["all", *_PARTITIONS]),
             check_extensions(extensions),
             check_decrypt(decrypt),

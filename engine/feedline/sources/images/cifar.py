@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from feedline.blocks.strided import Strided
+from feedline import storage
+from feedline.blocks.strided import Strided, alike
 from feedline.errors import DataError
 from feedline.plan.readers import Table
-from feedline.sources.files import sorted_bytewise
 from feedline.sources.images.records import RecordDataset, RecordReader, read_together
 from feedline.sources.images.tables import RecordTable
 
@@ -23,7 +23,7 @@ class _CifarReader(RecordReader):
         words = self.usages[self.usage]
         paths = [
             os.path.join(self.root, name)
-            for name in sorted_bytewise(self._file_names())
+            for name in storage.sorted_bytewise(self._file_names())
             if name.endswith(".bin") and any(word in name for word in words)
         ]
         if not paths:
@@ -36,7 +36,7 @@ class _CifarReader(RecordReader):
     def _load(self, paths: Sequence[str]) -> Table:
         """All files in one buffer; an image is a window on it that reorders the planes."""
         record_bytes = len(self.label_columns) + _PIXEL_BYTES
-        sizes = {path: os.path.getsize(path) for path in paths}
+        sizes = {path: storage.stat(path).size for path in paths}
         for path, size in sizes.items():
             if not size or size % record_bytes:
                 raise DataError(
@@ -45,7 +45,7 @@ class _CifarReader(RecordReader):
                 )
         buffer = read_together(paths, list(sizes.values()))
         starts = np.arange(len(self.label_columns), len(buffer), record_bytes)
-        shapes, strides = (np.tile(each, (len(starts), 1)) for each in (_SHAPE, _PLANAR_STRIDES))
+        shapes, strides = (alike(each, len(starts)) for each in (_SHAPE, _PLANAR_STRIDES))
         return RecordTable(
             Strided(buffer, starts, shapes, strides),
             {name: buffer[at::record_bytes] for at, name in enumerate(self.label_columns)},

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from msgspec import Struct
 
-from feedline import arguments
+from feedline import arguments, storage
 from feedline.blocks.column import Index
 from feedline.blocks.text import Text
 from feedline.errors import DataError
@@ -18,8 +18,9 @@ from feedline.sources.base import MappableDataset, SamplerArgument, choose_sampl
 from feedline.sources.files import Decrypt
 from feedline.sources.images.annotations import parse_json, read_text
 from feedline.sources.images.coco_tasks import TASKS, Annotation, ImageId, Items, Task
+from feedline.sources.images.objects import file_table
 from feedline.sources.images.reader import ImageReader, check_decrypt, columns_to_decode
-from feedline.sources.images.tables import FileTable, Paths
+from feedline.sources.images.tables import Paths
 
 A = TypeVar("A", bound=Annotation)
 
@@ -115,7 +116,7 @@ class CocoReader(ImageReader):
         columns = task.build(Items(values, kept.cumsum()[owners] - 1, len(names)))
         if self.extra_metadata:
             columns.append(Text.of_strings([os.path.splitext(name)[0] for name in names]))
-        return FileTable(
+        return file_table(
             [Paths(self.root, [names])],
             columns,
             other_files=[self.path],
@@ -150,8 +151,8 @@ class CocoDataset(MappableDataset):
         pad_shards: bool = True,
     ) -> None:
         reader = CocoReader(
-            arguments.directory("dataset_dir", dataset_dir),
-            arguments.file("annotation_file", annotation_file),
+            storage.directory("dataset_dir", dataset_dir),
+            storage.file("annotation_file", annotation_file),
             arguments.choice("task", task, TASKS),
             arguments.flag("keep_unannotated", keep_unannotated),
             extra_metadata,

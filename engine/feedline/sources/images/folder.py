@@ -1,16 +1,18 @@
 """`ImageFolderDataset`: a folder for each class."""
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from feedline import arguments
+from feedline import arguments, storage
 from feedline.errors import DataError
 from feedline.plan.readers import Table
 from feedline.sources.base import MappableDataset, SamplerArgument, choose_sampler
-from feedline.sources.files import Decrypt, sorted_bytewise
+from feedline.sources.files import Decrypt
+from feedline.sources.images.objects import file_table
 from feedline.sources.images.reader import (
     ImageReader,
     check_class_indexing,
@@ -18,12 +20,14 @@ from feedline.sources.images.reader import (
     check_extensions,
     columns_to_decode,
 )
-from feedline.sources.images.tables import FileTable, Paths, dense
+from feedline.sources.images.tables import Paths, dense
 
 IMAGE_EXTENSIONS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp"),
     *(".tif", ".tiff", ".ppm", ".pgm", ".pbm", ".pnm"),
 )
+# Archives made on macOS unpack this folder, which would shift the labels.
+_MACOS_FOLDER = "__MACOSX"
 
 
 def _scan(folder: str, endings: tuple[str, ...]) -> tuple[list[str], list[str]]:
@@ -35,8 +39,7 @@ def _scan(folder: str, endings: tuple[str, ...]) -> tuple[list[str], list[str]]:
             if name[0] == ".":
                 continue
             if entry.is_dir():
-                # Archives made on macOS unpack this folder, which would shift the labels.
-                if name != "__MACOSX":
+                if name != _MACOS_FOLDER:
                     folders.append(name)
             elif name.lower().endswith(endings):
                 files.append(name)
@@ -60,7 +63,21 @@ def _class_files(root: str, name: str, endings: tuple[str, ...]) -> list[str]:
             folders, files = _scan(folder, endings)
             found += [prefix + file for file in files]
             pending += [(f"{prefix}{each}/", above | {inode}) for each in folders]
-    return sorted_bytewise(found)
+    return storage.sorted_bytewise(found)
+
+
+def _class_objects(root: str, endings: tuple[str, ...]) -> dict[str, dict[str, int]]:
+    """For each class below a URL, its images' relative paths and their sizes, from one listing."""
+    classes: dict[str, dict[str, int]] = defaultdict(dict)
+    start = len(os.path.join(root, ""))
+    for entry in storage.entries(root):
+        *folders, name = (path := entry.path[start:]).split("/")
+        hidden = [each[:1] in ("", ".") or each == _MACOS_FOLDER for each in folders]
+        if folders and not hidden[0]:
+            images = classes[folders[0]]
+            if not any(hidden) and name[:1] != "." and name.lower().endswith(endings):
+                images[path] = entry.size
+    return classes
 
 
 class ImageFolderReader(ImageReader):
@@ -78,10 +95,16 @@ class ImageFolderReader(ImageReader):
         return [self.root, self.endings, self.classes, self.decrypt]
 
     def _table(self) -> Table:
-        folders = sorted_bytewise(_scan(self.root, ())[0])
+        objects = _class_objects(self.root, self.endings) if storage.is_url(self.root) else None
+        folders = storage.sorted_bytewise(_scan(self.root, ())[0] if objects is None else objects)
         classes = self.classes or {name: label for label, name in enumerate(folders)}
         chosen = [name for name in folders if name in classes]
-        paths = Paths(self.root, (_class_files(self.root, name, self.endings) for name in chosen))
+        if objects is None:
+            groups = (_class_files(self.root, name, self.endings) for name in chosen)
+            paths, sizes = Paths(self.root, groups), None
+        else:
+            paths = Paths(self.root, (sorted(objects[name]) for name in chosen))
+            sizes = np.array([n for name in chosen for _, n in sorted(objects[name].items())])
         if not len(paths):
             raise DataError(
                 f"no valid data in {self.root}: expected <class>/<image> files "
@@ -89,9 +112,10 @@ class ImageFolderReader(ImageReader):
                 + (f", in the classes {list(self.classes)}" if self.classes else "")
             )
         labels = np.array([classes[name] for name in chosen], np.int32).repeat(paths.group_sizes)
-        return FileTable(
+        return file_table(
             [paths],
             [dense(labels)],
+            sizes,
             decrypt=self.decrypt,
             labels=labels,
             classes=classes,
@@ -120,7 +144,7 @@ class ImageFolderDataset(MappableDataset):
         pad_shards: bool = True,
     ) -> None:
         reader = ImageFolderReader(
-            arguments.directory("dataset_dir", dataset_dir),
+            storage.directory("dataset_dir", dataset_dir),
             check_extensions(extensions) or IMAGE_EXTENSIONS,
             check_class_indexing(class_indexing),
             check_decrypt(decrypt),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from feedline import arguments
+from feedline import arguments, storage
 from feedline.blocks.column import Array, Column, read_only
 from feedline.blocks.listed import Listed
 from feedline.errors import DataError
@@ -17,8 +17,9 @@ from feedline.plan.readers import Table
 from feedline.sources.base import MappableDataset, SamplerArgument, choose_sampler
 from feedline.sources.files import Loaded
 from feedline.sources.images.annotations import parse_json, read_lines
+from feedline.sources.images.objects import file_table
 from feedline.sources.images.reader import ImageReader, check_class_indexing, columns_to_decode
-from feedline.sources.images.tables import FileTable, Paths, dense, number_classes
+from feedline.sources.images.tables import Paths, dense, number_classes
 
 # JPEG, PNG, GIF, BMP, WebP, TIFF and PPM.
 _SIGNATURE = re.compile(
@@ -44,9 +45,11 @@ class _Entry(Struct, gc=False):
     annotation: list[_Annotation] | None = None
 
 
-def _is_image(path: str) -> bool:
-    with open(path, "rb", buffering=0) as file:
-        return _SIGNATURE.match(file.read(_SIGNATURE_BYTES)) is not None
+def _checked_source(url: str, where: str) -> str:
+    try:
+        return storage.locate("the source", url)
+    except ValueError as error:
+        raise DataError(f"{where}: {error}") from None
 
 
 def _label_columns(labels: Sequence[list[int]]) -> tuple[Column, Array]:
@@ -64,7 +67,7 @@ class ManifestReader(ImageReader):
     def __init__(self, path: str, usage: str, classes: dict[str, int] | None) -> None:
         super().__init__("ManifestDataset", ("image", "label"))
         self.path, self.usage, self.classes = path, usage, classes
-        self._folders = os.getcwd(), os.path.dirname(path)
+        self._folders = [os.getcwd()] * (not storage.is_url(path)) + [os.path.dirname(path)]
         self._entries: Loaded[dict[int, _Entry]] = Loaded()
 
     def arguments(self) -> Any:
@@ -72,9 +75,10 @@ class ManifestReader(ImageReader):
 
     def _table(self) -> Table:
         entries = self._entries.get([self.path], self._parse)
-        paths = [self._locate(entry.source, line) for line, entry in entries.items()]
+        files = self._locate(entries)
         # The images' first bytes decide which entries are rows.
-        return self._loaded.get([self.path, *paths], lambda: self._load(entries, paths))
+        version = [storage.stat(self.path), *files]
+        return self._loaded.of(version, lambda: self._load(entries, files))
 
     def _parse(self) -> dict[int, _Entry]:
         """The entries of the chosen usage, by line number."""
@@ -86,6 +90,8 @@ class ManifestReader(ImageReader):
             if usage == self.usage:
                 if entry.annotation is None:
                     raise DataError(f"{where}: the list `annotation` is missing")
+                if storage.is_url(entry.source):
+                    entry.source = _checked_source(entry.source, where)
                 entries[number] = entry
         if not entries:
             raise DataError(
@@ -94,23 +100,34 @@ class ManifestReader(ImageReader):
             )
         return entries
 
-    def _locate(self, source: str, line: int) -> str:
+    def _locate(self, entries: dict[int, _Entry]) -> list[storage.File]:
+        """Each entry's file, in the first of the folders that has it."""
+        found: dict[int, storage.File] = {}
         for folder in self._folders:
-            if os.path.isfile(path := os.path.join(folder, source)):
-                return path
-        tried = dict.fromkeys(os.path.join(folder, source) for folder in self._folders)
-        raise DataError(f"{self.path}, line {line}: there is no file {' or '.join(tried)}")
+            lines = [line for line in entries if line not in found]
+            files = storage.stats(storage.join(folder, entries[line].source) for line in lines)
+            found.update((line, file) for line, file in zip(lines, files, strict=True) if file)
+        if len(found) < len(entries):
+            line = next(line for line in entries if line not in found)
+            tried = dict.fromkeys(
+                storage.join(each, entries[line].source) for each in self._folders
+            )
+            raise DataError(f"{self.path}, line {line}: there is no file {' or '.join(tried)}")
+        return [found[line] for line in entries]
 
-    def _load(self, entries: dict[int, _Entry], paths: Sequence[str]) -> Table:
-        rows, left_out = [], []
-        for entry, path in zip(entries.values(), paths, strict=True):
+    def _load(self, entries: dict[int, _Entry], files: Sequence[storage.File]) -> Table:
+        labelled = []
+        for entry, file in zip(entries.values(), files, strict=True):
             names = [each.name for each in entry.annotation or ()]
-            if self.classes:
-                names = [name for name in names if name in self.classes]
-            if names and _is_image(path):
-                rows.append((path, names))
-            elif names:
-                left_out.append(path)
+            if names := [name for name in names if not self.classes or name in self.classes]:
+                labelled.append((file, names))
+        rows, left_out = [], []
+        heads = storage.read_heads([file for file, _ in labelled], _SIGNATURE_BYTES)
+        for (file, names), head in zip(labelled, heads, strict=True):
+            if _SIGNATURE.match(head):
+                rows.append((file, names))
+            else:
+                left_out.append(file.path)
         if left_out:
             logger.warning(
                 "%s: left out %d files that are not images, such as %s",
@@ -124,9 +141,10 @@ class ManifestReader(ImageReader):
         seen = number_classes(name for _, names in rows for name in names)
         classes = self.classes or seen
         column, labels = _label_columns([[classes[name] for name in names] for _, names in rows])
-        return FileTable(
-            [Paths("", [[path for path, _ in rows]])],
+        return file_table(
+            [Paths("", [[file.path for file, _ in rows]])],
             [column],
+            np.array([file.size for file, _ in rows]),
             other_files=[self.path, *left_out],
             labels=labels,
             classes=classes,
@@ -154,7 +172,7 @@ class ManifestDataset(MappableDataset):
         pad_shards: bool = True,
     ) -> None:
         reader = ManifestReader(
-            arguments.file("dataset_file", dataset_file),
+            storage.file("dataset_file", dataset_file),
             arguments.instance("usage", usage, str).lower(),
             check_class_indexing(class_indexing),
         )

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+from feedline import storage
 from feedline.blocks.column import Dense
 from feedline.errors import DataError
 from feedline.plan.readers import Table
@@ -22,12 +23,13 @@ _IMAGE_HEADER_BYTES, _LABEL_HEADER_BYTES = 16, 8
 def _count_records(path: str, sides: tuple[int, ...]) -> int:
     """The count in an IDX file's header, once the header and the file's length agree."""
     header, magic = struct.Struct(f">{2 + len(sides)}I"), _UNSIGNED_BYTES + 1 + len(sides)
-    with open(path, "rb") as file:
-        found, count, *found_sides = header.unpack(file.read(header.size).ljust(header.size))
+    file = storage.stat(path)
+    (head,) = storage.read_heads([file], header.size)
+    found, count, *found_sides = header.unpack(head.ljust(header.size))
     if (found, *found_sides) != (magic, *sides):
         wanted = ", ".join(map(str, [magic, "a count", *sides]))
         raise DataError(f"{path} does not start with the header {wanted}; is it compressed?")
-    size, promised = os.path.getsize(path), header.size + count * math.prod(sides)
+    size, promised = file.size, header.size + count * math.prod(sides)
     if size != promised:
         raise DataError(f"{path} has {size} bytes, but its {count} records need {promised}")
     return int(count)

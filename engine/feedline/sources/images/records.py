@@ -1,12 +1,12 @@
 """What MNIST and CIFAR share: images of one size, as records in a few binary files."""
 
-import os
+import io
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
-from feedline import arguments
+from feedline import arguments, storage
 from feedline.blocks.column import Array
 from feedline.errors import DataError
 from feedline.sources.base import MappableDataset, SamplerArgument, choose_sampler
@@ -17,7 +17,7 @@ def read_together(paths: Sequence[str], sizes: Sequence[int], header_bytes: int 
     """What follows each file's header, end to end."""
     buffer, start = np.empty(sum(sizes), np.uint8), 0
     for path, size in zip(paths, sizes, strict=True):
-        with open(path, "rb") as file:
+        with io.BufferedReader(storage.open_stream(path)) as file:
             file.seek(header_bytes)
             if file.readinto(buffer[start : start + size].data) != size:
                 raise DataError(f"{path} changed while it was being read")
@@ -39,8 +39,7 @@ class RecordReader(ImageReader):
         return [self.root, self.usage]
 
     def _file_names(self) -> list[str]:
-        with os.scandir(self.root) as entries:
-            return [each.name for each in entries if each.name[0] != "." and not each.is_dir()]
+        return [name for name in storage.file_names(self.root) if name[0] != "."]
 
 
 class RecordDataset(MappableDataset):
@@ -60,7 +59,7 @@ class RecordDataset(MappableDataset):
         *,
         pad_shards: bool = True,
     ) -> None:
-        root = arguments.directory("dataset_dir", dataset_dir)
+        root = storage.directory("dataset_dir", dataset_dir)
         reader = self._reader_class(root, "all" if usage is None else usage)
         chosen = choose_sampler(sampler, shuffle, num_samples, num_shards, shard_id, pad_shards)
         super().__init__(reader, chosen, num_parallel_workers, cache)

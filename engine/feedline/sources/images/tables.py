@@ -2,16 +2,18 @@
 
 import copy
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import posixpath
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
+from feedline import storage
 from feedline.blocks.block import Block
 from feedline.blocks.column import Array, Column, Dense, Index, read_only
 from feedline.blocks.strided import Strided
 from feedline.plan.readers import Table
-from feedline.sources.files import Decrypt, read_files
+from feedline.sources.files import Decrypt, as_column
 
 
 class Stored(Protocol):
@@ -43,6 +45,8 @@ class Paths:
         self._prefix = os.path.join(folder, "")
         texts, lengths = [], [np.zeros(1, np.int64)]
         for names in groups:
+            if storage.is_url(folder):
+                names = list(map(posixpath.normpath, names))
             texts.append("".join(names))
             lengths.append(np.fromiter(map(len, names), np.int64, len(names)))
         self._text = "".join(texts)
@@ -51,6 +55,14 @@ class Paths:
 
     def __len__(self) -> int:
         return len(self._bounds) - 1
+
+    def __getitem__(self, row: int) -> str:
+        return self._prefix + self._text[self._bounds[row] : self._bounds[row + 1]]
+
+    def urls(self) -> Iterable[str]:
+        """At least one URL in each store that the paths lie in."""
+        mixed = not self._prefix and "://" in self._text
+        return filter(storage.is_url, self.take(np.arange(len(self))) if mixed else [self._prefix])
 
     def take(self, picks: Index) -> list[str]:
         spans = zip(self._bounds[picks].tolist(), self._bounds[picks + 1].tolist(), strict=True)
@@ -77,10 +89,16 @@ class FileTable(Table):
         self._labels, self._classes, self._class_count = labels, classes or {}, class_count
 
     def fetch(self, picks: Index) -> Block:
+        return self._assemble(picks, lambda _, paths: map(self._decrypt or storage.read, paths))
+
+    def _assemble(
+        self, picks: Index, contents: Callable[[int, Sequence[str]], Iterator[bytes]]
+    ) -> Block:
+        """`contents` reads the files of one column, given its number."""
         columns: list[Column] = []
         failure = None
-        for paths in self._paths:
-            files = read_files(paths.take(picks), self._decrypt)
+        for number, paths in enumerate(self._paths):
+            files = as_column(taken := paths.take(picks), contents(number, taken))
             failure = files.failure or failure
             if not len(files):
                 return Block(failure=failure)
@@ -89,7 +107,7 @@ class FileTable(Table):
         return Block([*columns, *(column.take(picks) for column in self._columns)], failure)
 
     def describe(self, row: int) -> str:
-        return " and ".join(paths.take(np.array([row]))[0] for paths in self._paths)
+        return " and ".join(paths[row] for paths in self._paths)
 
     def files(self) -> Sequence[str]:
         rows = np.arange(len(self))

@@ -10,20 +10,21 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from feedline import arguments
+from feedline import arguments, storage
 from feedline.blocks.text import Text
 from feedline.errors import DataError
 from feedline.plan.readers import Table
 from feedline.sources.base import MappableDataset, SamplerArgument, choose_sampler
 from feedline.sources.files import Decrypt
-from feedline.sources.images.annotations import read_lines, read_xml
+from feedline.sources.images.annotations import parse_xml, read_lines
+from feedline.sources.images.objects import file_table
 from feedline.sources.images.reader import (
     ImageReader,
     check_class_indexing,
     check_decrypt,
     columns_to_decode,
 )
-from feedline.sources.images.tables import FileTable, Paths, Stored, grouped, number_classes
+from feedline.sources.images.tables import Paths, Stored, grouped, number_classes
 
 _LIST_FOLDERS = {"Segmentation": "Segmentation", "Detection": "Main"}
 _FILE_COLUMNS = {"Segmentation": ("image", "target"), "Detection": ("image",)}
@@ -71,8 +72,8 @@ def _parse_object(element: Element) -> _Object:
     return _Object(name, corners, _flag(element, "difficult"), _flag(element, "truncated"))
 
 
-def _read_objects(path: str) -> list[_Object]:
-    if not (elements := read_xml(path).findall("object")):
+def _parse_objects(data: bytes, path: str) -> list[_Object]:
+    if not (elements := parse_xml(data, path).findall("object")):
         raise DataError(f"{path} has no <object>; remove its id from the list")
     objects: list[_Object] = []
     try:
@@ -116,7 +117,7 @@ class VOCReader(ImageReader):
         columns = (*_FILE_COLUMNS[task], *(_BOX_COLUMNS if task == "Detection" else ()))
         super().__init__("VOCDataset", columns, extra_metadata)
         self.root, self.task, self.classes, self.decrypt = root, task, classes, decrypt
-        self.id_list = arguments.file(
+        self.id_list = storage.file(
             f"the list for usage={usage!r}:",
             os.path.join(root, "ImageSets", _LIST_FOLDERS[task], f"{usage}.txt"),
         )
@@ -142,7 +143,7 @@ class VOCReader(ImageReader):
             ) from error
 
     def _load_boxes(self, ids: Sequence[str], files: Sequence[str]) -> Table:
-        found = [_read_objects(path) for path in files]
+        found = list(map(_parse_objects, storage.read_each(files), files))
         classes = self.classes or number_classes(each.name for row in found for each in row)
         rows = [_usable(row, classes, path) for row, path in zip(found, files, strict=True)]
         if not any(rows):
@@ -164,7 +165,7 @@ class VOCReader(ImageReader):
         xml_files: Sequence[str],
         classes: dict[str, int] | None,
     ) -> Table:
-        return FileTable(
+        return file_table(
             [self._paths("JPEGImages", ids, ".jpg"), *masks],
             [*columns, Text.of_strings(ids)] if self.extra_metadata else columns,
             other_files=[self.id_list, *xml_files],
@@ -199,7 +200,7 @@ class VOCDataset(MappableDataset):
         if task == "Segmentation" and class_indexing is not None:
             raise ValueError("class_indexing applies only to task='Detection'")
         reader = VOCReader(
-            arguments.directory("dataset_dir", dataset_dir),
+            storage.directory("dataset_dir", dataset_dir),
             task,
             arguments.instance("usage", usage, str),
             check_class_indexing(class_indexing, lowest=0),

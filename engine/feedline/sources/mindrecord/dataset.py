@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from feedline import arguments
+from feedline import arguments, storage
 from feedline.blocks.block import Block
 from feedline.blocks.column import Array, Index
 from feedline.blocks.convert import column_of_array
@@ -124,7 +123,7 @@ class MindReader(IndexedReader):
     def _load(self, paths: Sequence[str]) -> Records:
         from feedline.sources.mindrecord.table import Records
 
-        shards = list(map(Shard, paths))
+        shards = storage.for_each(Shard, paths)
         for shard in shards:
             if shard.layout != shards[0].layout:
                 raise DataError(
@@ -134,12 +133,13 @@ class MindReader(IndexedReader):
 
     def open(self, run: Run) -> Table:
         paths = Shard(self.paths[0]).siblings if self.with_siblings else self.paths
-        if missing := [path for path in paths if not os.path.isfile(path)]:
+        files = storage.stats(paths)
+        if missing := [path for path, file in zip(paths, files, strict=True) if not file]:
             raise DataError(
                 f"{self.name}: {missing} of the dataset of {self.paths[0]} do not exist; "
                 "pass a list to read only some of its files"
             )
-        records = self._loaded.get(paths, lambda: self._load(paths))
+        records = self._loaded.of(files, lambda: self._load(paths))
         if not self.num_padded:
             return _Padded(records, [])
         if (len(records) + self.num_padded) % self._num_shards:
@@ -152,10 +152,13 @@ class MindReader(IndexedReader):
 
 def _check_files(dataset_files: Patterns) -> list[str]:
     listed = dataset_files if isinstance(dataset_files, list | tuple) else [dataset_files]
-    if not (paths := [arguments.file("dataset_files", each) for each in listed]):
+    if not (paths := [storage.locate("dataset_files", each) for each in listed]):
         raise ValueError("dataset_files must not be empty")
-    for path in paths:
-        if not os.path.isfile(path + ".db"):
+    found = storage.stats([*paths, *(path + ".db" for path in paths)])
+    for path, file, index in zip(paths, found, found[len(paths) :], strict=False):
+        if not file:
+            raise ValueError(f"dataset_files {path} does not exist or is not a file")
+        if not index:
             raise DataError(f"MindDataset needs the index {path}.db, which does not exist")
     return paths
 

@@ -69,7 +69,20 @@ def read_rows(descriptor: int, starts: Index, sizes: Index, places: Index, out: 
             if _read(descriptor, starts[first], out[places[first] : places[first] + size]) < size:
                 return False
             first = row + 1
+    return _prefixes_fit(sizes, places, out)
+
+
+@kernel
+def copy_rows(data: Array, starts: Index, sizes: Index, places: Index, out: Array) -> bool:
+    """As `read_rows`, from bytes in memory."""
     for row in range(len(starts)):
+        out[places[row] : places[row] + sizes[row]] = data[starts[row] : starts[row] + sizes[row]]
+    return _prefixes_fit(sizes, places, out)
+
+
+@kernel
+def _prefixes_fit(sizes: Index, places: Index, out: Array) -> bool:
+    for row in range(len(sizes)):
         if _little_endian(out, places[row], PREFIX_BYTES) != sizes[row] - PREFIX_BYTES:
             return False
     return True

@@ -1,17 +1,19 @@
 """One MindRecord file: its header, and where its rows lie."""
 
+import io
 import json
 import os
 import sqlite3
 import struct
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from feedline import arguments
+from feedline import arguments, storage
 from feedline.blocks.column import Index
 from feedline.errors import DataError, summary
 from feedline.sources.schema import Field
@@ -22,6 +24,10 @@ MOST_HEADER_BYTES = 1 << 27
 _TYPES = ("int32", "int64", "float32", "float64", "string", "bytes")
 _VERSIONS = ("2.0", "3.0")
 _WINDOW_BYTES = 4096
+_ROW_PLACES = (
+    "SELECT PAGE_ID_RAW, PAGE_OFFSET_RAW, PAGE_OFFSET_RAW_END, "
+    "PAGE_ID_BLOB, PAGE_OFFSET_BLOB, PAGE_OFFSET_BLOB_END FROM INDEXES ORDER BY ROW_ID"
+)
 _MALFORMED = (OSError, ValueError, TypeError, LookupError, RecursionError, struct.error)
 
 
@@ -81,10 +87,14 @@ class Shard:
             self._read_header()
         except _MALFORMED as error:
             raise DataError(f"cannot read {path} as MindRecord: {summary(error)}") from error
-        self._check_name()
+        # An object's index is fetched only when its rows are wanted.
+        if not self.file.store:
+            with self._index():
+                pass
 
     def _read_header(self) -> None:
-        with open(self.path, "rb") as file:
+        self.file = storage.stat(self.path)
+        with io.BufferedReader(storage.open_stream(self.file)) as file:
             (length,) = struct.unpack("<Q", file.read(8))
             if length > MOST_HEADER_BYTES:
                 raise ValueError("it has no header; it is another format, or encrypted")
@@ -97,27 +107,54 @@ class Shard:
         self.siblings = [
             os.path.join(folder, os.path.basename(name)) for name in header["shard_addresses"]
         ]
-        self._groups = _groups(header, os.path.getsize(self.path))
+        self._groups = _groups(header, self.file.size)
+        self._header_bytes, self._page_bytes = header["header_size"], header["page_size"]
 
-    def _check_name(self) -> None:
-        index = Path(self.path + ".db")
+    @contextmanager
+    def _index(self) -> Iterator[sqlite3.Connection]:
+        path = self.path + ".db"
+        place = ":memory:" if self.file.store else f"{Path(path).as_uri()}?immutable=1&mode=ro"
         try:
-            with closing(sqlite3.connect(f"{index.as_uri()}?immutable=1&mode=ro", uri=True)) as db:
+            with closing(sqlite3.connect(place, uri=True)) as db:
+                if self.file.store:
+                    db.deserialize(storage.read(path) or b"empty")
                 names = [name for (name,) in db.execute("SELECT NAME FROM SHARD_NAME")]
-        except sqlite3.Error as error:
-            raise DataError(f"cannot read the index {index}: {error}") from error
-        if os.path.basename(self.path) not in names:
-            raise DataError(
-                f"the index {index} belongs to {names}; MindRecord files must keep their names"
-            )
+                if os.path.basename(self.path) not in names:
+                    raise DataError(
+                        f"the index {path} belongs to {names}; "
+                        "MindRecord files must keep their names"
+                    )
+                yield db
+        except (sqlite3.Error, OSError, TypeError, ValueError) as error:
+            raise DataError(f"cannot read the index {path}: {error}") from error
+
+    def _indexed_rows(self) -> Index:
+        """From the index, since walking an object's rows would take a request for each."""
+        with self._index() as db:
+            found = np.fromiter(db.execute(_ROW_PLACES), np.dtype((np.int64, (6,))))
+        pages, starts, stops = found.reshape(-1, 2, 3).transpose(2, 1, 0)
+        index = np.stack(
+            [self._header_bytes + pages * self._page_bytes + starts, stops - starts], 1
+        )
+        spans = np.array([group.spans for group in self._groups], np.int64).reshape(-1, 2, 2)
+        lows, highs = spans.repeat([group.count for group in self._groups], 0).transpose(2, 1, 0)
+        starts, sizes = index[:, 0], index[:, 1]
+        if (
+            lows.shape != starts.shape
+            or ((starts < lows) | (sizes < 8) | (sizes > highs - starts)).any()
+        ):
+            raise DataError(f"the index {self.path}.db does not fit the rows of {self.path}")
+        return index
 
     def row_index(self) -> Index:
         """Shape (2, 2, rows): SCALARS or BLOBS, then start or size. Both cover a row's prefix."""
         from feedline.sources.mindrecord.kernels import find_rows
 
+        if self.file.store:
+            return self._indexed_rows()
         index = np.empty((2, 2, sum(group.count for group in self._groups)), np.int64)
         first, window = 0, np.empty(_WINDOW_BYTES, np.uint8)
-        with open(self.path, "rb", buffering=0) as file:
+        with storage.open_random(self.path) as file:
             for group in self._groups:
                 rows = slice(first, first + group.count)
                 for (starts, sizes), (start, end) in zip(index, group.spans, strict=True):

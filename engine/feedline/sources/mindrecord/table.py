@@ -4,26 +4,52 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from feedline import storage
 from feedline.blocks import pool
 from feedline.blocks.block import Block, longest_prefix
-from feedline.blocks.column import Column, Index, starts_of
+from feedline.blocks.column import Array, Column, Index, starts_of
 from feedline.blocks.strided import Strided
 from feedline.errors import DataError, summary
 from feedline.plan.readers import Table
 from feedline.sources.mindrecord import bodies
-from feedline.sources.mindrecord.kernels import PREFIX_BYTES, read_rows
+from feedline.sources.mindrecord.kernels import PREFIX_BYTES, copy_rows, read_rows
 from feedline.sources.mindrecord.shard import BLOBS, SCALARS, Shard
 from feedline.sources.schema import Field
+
+# Rows of an object that lie this close come in one request.
+_NEAR_BYTES = 64 << 10
+
+
+def _neighbours(rows: Index, starts: Index, sizes: Index) -> list[Index]:
+    rows = rows[np.argsort(starts[rows])]
+    gaps = starts[rows[1:]] - (starts + sizes)[rows[:-1]]
+    return np.split(rows, np.flatnonzero(gaps > _NEAR_BYTES) + 1)
+
+
+def _download(
+    runs: Sequence[tuple[storage.File, Index]],
+    starts: Index,
+    sizes: Index,
+    places: Index,
+    out: Array,
+) -> None:
+    stops = starts + sizes
+    spans = [(file, int(starts[rows[0]]), int(stops[rows].max())) for file, rows in runs]
+    for (_, rows), data in zip(runs, storage.read_object_ranges(spans), strict=True):
+        offsets = starts[rows] - starts[rows[0]]
+        if not copy_rows(np.frombuffer(data, np.uint8), offsets, sizes[rows], places[rows], out):
+            raise DataError("its index does not fit the file")
 
 
 class Records(Table):
     """It holds no file open, so a dataset may have any number of them."""
 
     def __init__(self, shards: Sequence[Shard], fields: Sequence[Field]) -> None:
-        indexes = [shard.row_index() for shard in shards]
+        by_path = {shard.path: shard for shard in shards}
+        self._files, self._layout = [shard.file for shard in shards], shards[0].layout
+        indexes = storage.for_each(lambda path: by_path[path].row_index(), self.files())
         self._index = np.concatenate(indexes, axis=2)
         super().__init__(self._index.shape[2])
-        self._paths, self._layout = [shard.path for shard in shards], shards[0].layout
         self._firsts = starts_of(np.array([index.shape[2] for index in indexes]))
         self.fields = fields
 
@@ -32,16 +58,29 @@ class Records(Table):
 
     def describe(self, row: int) -> str:
         (file,) = self.file_numbers(np.array([row]))
-        return f"row {row - self._firsts[file]} of {self._paths[file]}"
+        return f"row {row - self._firsts[file]} of {self._files[file].path}"
 
     def files(self) -> Sequence[str]:
-        return self._paths
+        return [file.path for file in self._files]
 
     def fetch(self, picks: Index) -> Block:
         return self._fetch(self.fields, picks)
 
     def _fetch(self, fields: Sequence[Field], picks: Index) -> Block:
-        columns, cause = longest_prefix(lambda n: self._columns(fields, picks[:n]), len(picks))
+        lost: list[OSError] = []
+
+        def columns_of(count: int) -> list[Column]:
+            # Each step of the search would wait again for a store that has gone.
+            if lost:
+                raise lost[0]
+            try:
+                return self._columns(fields, picks[:count])
+            except OSError as error:
+                if storage.is_outage(error):
+                    lost.append(error)
+                raise
+
+        columns, cause = longest_prefix(columns_of, len(picks))
         block = Block(columns or ())
         if cause is None:
             return block
@@ -62,10 +101,16 @@ class Records(Table):
         places, out = starts_of(sizes), pool.empty((int(sizes.sum()),), np.uint8)
         files = self.file_numbers(picks)
         by_file = np.argsort(files, kind="stable")
+        remote: list[tuple[storage.File, Index]] = []
         for rows in np.split(by_file, np.flatnonzero(np.diff(files[by_file])) + 1):
-            with open(self._paths[files[rows[0]]], "rb", buffering=0) as file:
-                if not read_rows(file.fileno(), starts[rows], sizes[rows], places[rows], out):
+            if (file := self._files[files[rows[0]]]).store:
+                remote += [(file, run) for run in _neighbours(rows, starts, sizes)]
+                continue
+            with storage.open_random(file.path) as local:
+                if not read_rows(local.fileno(), starts[rows], sizes[rows], places[rows], out):
                     raise DataError("the file changed while it was being read, or a read failed")
+        if remote:
+            _download(remote, starts, sizes, places, out)
         return Strided(out, places + PREFIX_BYTES, sizes[:, None] - PREFIX_BYTES)
 
     def labels(self, column: str) -> Index | None:

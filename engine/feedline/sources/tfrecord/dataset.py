@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 
-from feedline import arguments
+from feedline import arguments, config, storage
 from feedline.errors import DataError
 from feedline.execution.run import Run
 from feedline.execution.stage import held
 from feedline.plan.readers import StreamReader
 from feedline.plan.rows import Rows
 from feedline.sources.base import Shuffle, StreamedDataset
-from feedline.sources.files import Loaded, Patterns, match_files
+from feedline.sources.files import OBJECTS_AT_ONCE, Loaded, Patterns
 from feedline.sources.schema import (
     Field,
     SchemaArgument,
@@ -47,6 +47,14 @@ class TFRecordReader(StreamReader):
         entries = [field.entry() for field in self.fields]
         return [self.files, entries, self.wanted, self.compression, self.skips_errors]
 
+    @property
+    def files_at_once(self) -> int:
+        if self.skips_errors:  # a file that the pass never reaches must report nothing
+            return 1
+        if any(map(storage.is_url, self.files)):
+            return OBJECTS_AT_ONCE
+        return min(config.usable_cpus(), OBJECTS_AT_ONCE) if self.compression else 1
+
     def column_names(self, run: Run) -> tuple[str, ...]:
         return tuple(field.name for field in self._parser(run).fields)
 
@@ -66,7 +74,9 @@ class TFRecordReader(StreamReader):
         def opens(path: str, compression: str) -> bool:
             return RecordFile(path, compression).begins_with_record()
 
-        invalid = [path for path in dict.fromkeys(self.files) if not opens(path, self.compression)]
+        paths = list(dict.fromkeys(self.files))
+        sound = storage.for_each(lambda path: opens(path, self.compression), paths)
+        invalid = [path for path, is_sound in zip(paths, sound, strict=True) if not is_sound]
         for path in invalid:
             for other in _COMPRESSIONS:
                 if opens(path, other):
@@ -147,7 +157,7 @@ class TFRecordDataset(StreamedDataset):
         pad_shards: bool = True,
         on_error: str = "raise",
     ) -> None:
-        files, given = match_files("dataset_files", dataset_files), as_schema(schema)
+        files, given = storage.match("dataset_files", dataset_files), as_schema(schema)
         if compression_type not in (None, ""):
             arguments.choice("compression_type", compression_type, _COMPRESSIONS[1:])
         reader = TFRecordReader(
