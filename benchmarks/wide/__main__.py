@@ -28,11 +28,14 @@ def parse_arguments() -> argparse.Namespace:
 def measure(names: list[str], options: argparse.Namespace) -> report.Results:
     results = {}
     with ExitStack() as stack:
-        inputs = stack.enter_context(tempfile.TemporaryDirectory())
+        environment = {"WIDE_INPUTS": stack.enter_context(tempfile.TemporaryDirectory())}
+        if options.cpu:
+            # torch's threads spin while they wait, which on a busy machine would count as work.
+            environment["OMP_NUM_THREADS"] = "1"
         processes = {}
         for contender in ("feedline", "mindspore", "torchvision", "torchvision_workers"):
             python = options.mindspore_python if contender == "mindspore" else sys.executable
-            processes[contender] = Process(contender, python, inputs)
+            processes[contender] = Process(contender, python, environment)
             stack.callback(processes[contender].end)
         contest = Contest(processes, options.rounds, options.seconds, options.cpu)
         for name in names:

@@ -25,12 +25,12 @@ class CaseError(Exception):
 
 
 class Process:
-    """A contender. It is stopped between calls, so none works ahead in another's turn."""
+    """A contender, which stops itself after each call."""
 
-    def __init__(self, contender: str, python: str, inputs: str) -> None:
+    def __init__(self, contender: str, python: str, environment: dict[str, str]) -> None:
         self.contender = contender
         self._command = [python, "-m", f"{__package__}.contestant", contender]
-        self._environment = {**os.environ, **QUIET, "WIDE_INPUTS": inputs}
+        self._environment = {**os.environ, **QUIET, **environment}
         self._child: subprocess.Popen[str] | None = None
 
     def call(self, *request: Any) -> Any:
@@ -50,7 +50,7 @@ class Process:
         if "error" in reply:
             self.end()
             raise CaseError(f"{self.contender} failed: {reply['error']}")
-        os.killpg(child.pid, signal.SIGSTOP)
+        os.waitpid(child.pid, os.WUNTRACED)
         return reply["result"]
 
     def end(self) -> None:

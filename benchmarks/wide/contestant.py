@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 import time
 import traceback
@@ -53,6 +54,8 @@ def main() -> None:
         except Exception:
             reply = {"error": traceback.format_exc(-3)}
         print(json.dumps(reply), file=replies)
+        # Until the next call, so that nobody works ahead in another's turn.
+        os.killpg(0, signal.SIGSTOP)
 
 
 if __name__ == "__main__":

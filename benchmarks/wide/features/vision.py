@@ -46,6 +46,10 @@ def _loop(inputs: Any, step: Callable[[Any], Any], planar_result: bool = False) 
     return Loop(rows, each_row) if planar_result else Loop(rows, each_row, None, _channels_last)
 
 
+def image_loop(theirs: Steps) -> Callable[[Size], Loop]:
+    return lambda size: _loop(_tensors(data.images(size)), theirs(_v2(), size.side))
+
+
 def _mapped(steps: Steps, inputs: Callable[[Size], Any]) -> Callable[[Any, Size], Any]:
     return lambda ds, size: data.labelled(ds, inputs(size)).map(steps(ds.vision, size.side), "x")
 
