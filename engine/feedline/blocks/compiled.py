@@ -8,11 +8,29 @@ import numba
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+def _compiled(function: F, **options: bool) -> F:
+    try:
+        return cast(F, numba.njit(nogil=True, cache=True, **options)(function))
+    except RuntimeError:
+        # Numba found no folder that it can write to, so each process compiles for itself.
+        return cast(F, numba.njit(nogil=True, **options)(function))
+
+
 def kernel(function: F) -> F:
     """Compile on first use, release the GIL, and keep the machine code on disk."""
-    return cast(F, numba.njit(nogil=True, cache=True)(function))
+    return _compiled(function)
+
+
+def moving_kernel(function: F) -> F:
+    """A kernel that allocates nothing, and so need not count references to arrays in its loops."""
+    return _compiled(function, _nrt=False)
 
 
 def inlined(function: F) -> F:
     """A piece of a kernel."""
     return cast(F, numba.njit(inline="always")(function))
+
+
+def subroutine(function: F) -> F:
+    """A piece of a kernel that is compiled once, however many places call it."""
+    return cast(F, numba.extending.register_jitable(_nrt=False, forceinline=True)(function))

@@ -1,64 +1,70 @@
 """The compiled loops that write rows into a batch."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types, uint64
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import uint64
 
 from feedline.blocks.column import Array, Index
-from feedline.blocks.compiled import inlined, kernel
+from feedline.blocks.compiled import inlined, moving_kernel
+from feedline.blocks.memory_hints import (
+    CACHE_LINE,
+    end_streaming,
+    item_bytes,
+    prefetch,
+    stream_copy,
+    stream_lookup,
+)
 
-_CACHE_LINE = 64
 # Past this much of a row, the CPU's own prefetcher has taken over.
 _PREFETCH_BYTES = 4096
 _LINES_AHEAD = 8
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(typing_context: Any, address: Any) -> Any:
-    """Hint that an address will be read. Any address is safe."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        word, pointer = ir.IntType(32), cgutils.voidptr_t
-        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        for_reading, keep_close, as_data = word(0), word(2), word(1)
-        builder.call(
-            function, [builder.inttoptr(arguments[0], pointer), for_reading, keep_close, as_data]
-        )
-
-    return types.void(types.int64), generate
+# A larger target would leave the core's cache before it is read, and take the interpreter's data
+# with it, which makes a task's Python three times slower. So it is written past the caches.
+STREAMED_BYTES = 2 << 20
 
 
 @inlined
 def _prefetch_run(source: Array, start: int, size: int) -> None:
     """Shuffled rows and flipped lines defeat the CPU's prefetcher; this saves a third."""
-    address = np.int64(source.ctypes.data) + start * source.itemsize
-    for offset in range(0, min(size * source.itemsize, _PREFETCH_BYTES), _CACHE_LINE):
-        _prefetch(address + offset)
+    address = np.int64(source.ctypes.data) + start * item_bytes(source)
+    for offset in range(0, min(size * item_bytes(source), _PREFETCH_BYTES), CACHE_LINE):
+        prefetch(address + offset)
+
+
+@inlined
+def _streamed(target: Array, at: int, count: int) -> tuple[int, int]:
+    """Where the whole cache lines to stream begin and end, among `count` elements from `at`."""
+    address, size = np.int64(target.ctypes.data), item_bytes(target)
+    if len(target) * size < STREAMED_BYTES or address % size:
+        return count, count
+    first = min(-(address + at * size) % CACHE_LINE // size, count)
+    return first, count - (count - first) % (CACHE_LINE // size)
 
 
 @inlined
 def _copy(source: Array, start: int, count: int, target: Array, at: int) -> None:
+    first, stop = _streamed(target, at, count)
     # Unsigned indices spare Numba's test for negative ones, so that the loop vectorises.
-    for step in range(count):
+    for step in range(first):
+        target[uint64(at + step)] = source[uint64(start + step)]
+    for step in range(first, stop, CACHE_LINE // item_bytes(target)):
+        stream_copy(source, start + step, target, at + step)
+    for step in range(stop, count):
         target[uint64(at + step)] = source[uint64(start + step)]
 
 
-@kernel
+@moving_kernel
 def copy_runs(source: Array, starts: Index, sizes: Index, target: Array) -> None:
+    """Write runs of bytes end to end."""
     at = 0
     for row in range(len(starts)):
         if row + 1 < len(starts):
             _prefetch_run(source, starts[row + 1], sizes[row + 1])
         _copy(source, starts[row], sizes[row], target, at)
         at += sizes[row]
+    end_streaming()
 
 
-@kernel
+@moving_kernel
 def copy_windows(
     source: Array,
     starts: Index,
@@ -68,42 +74,60 @@ def copy_windows(
     channel_axis: int,
     target: Array,
 ) -> None:
-    """Write windows of rank 3 or more end to end, through `table` if there is one."""
-    at = 0
+    """Write windows of rank 3 or more end to end, through a flat `table` if there is one.
+
+    A single line of `shapes` or `strides` serves every row.
+    """
+    at, last_channel = 0, 0
+    if table is not None:
+        last_channel = len(table) // 256 - 1
     for row in range(len(starts)):
-        planes, lines, width = shapes[row, -3], shapes[row, -2], shapes[row, -1]
-        plane_step, line_step, step = strides[row, -3], strides[row, -2], strides[row, -1]
+        shape, steps = shapes[min(row, len(shapes) - 1)], strides[min(row, len(strides) - 1)]
+        planes, lines, width = shape[-3], shape[-2], shape[-1]
+        plane_step, line_step, step = steps[-3], steps[-2], steps[-1]
         if row + 1 < len(starts):
             _prefetch_run(source, starts[row + 1], planes * lines * width)
         # The inner loop must be long and stay in one channel, so it cannot run along a pixel.
-        by_pixel = width <= 4
-        if table is not None and len(table) > 1:
-            by_pixel = channel_axis == -1
-        for volume in range(np.prod(shapes[row, :-3])):
+        if line_step == width * step and (channel_axis == -3 or not last_channel):
+            lines, width = 1, lines * width
+        by_pixel = channel_axis == -1 if last_channel else width <= 4
+        volumes = 1
+        for axis in range(len(shape) - 3):
+            volumes *= shape[axis]
+        for volume in range(volumes):
             origin, rest = starts[row], volume
-            for axis in range(shapes.shape[1] - 4, -1, -1):
-                origin += rest % shapes[row, axis] * strides[row, axis]
-                rest //= shapes[row, axis]
+            for axis in range(len(shape) - 4, -1, -1):
+                origin += rest % shape[axis] * steps[axis]
+                rest //= shape[axis]
             for plane in range(planes):
                 start = origin + plane * plane_step
-                if table is None and step == 1 and line_step == width:
-                    _copy(source, start, lines * width, target, at)
-                elif by_pixel:
+                if by_pixel:
                     for part in range(width):
-                        first = start + part * step
-                        _copy_line(
-                            source, first, line_step, lines, table, part, target, at + part, width
+                        first, entries = start + part * step, 256 * min(part, last_channel)
+                        _gather(
+                            source,
+                            first,
+                            line_step,
+                            lines,
+                            table,
+                            entries,
+                            target,
+                            at + part,
+                            width,
                         )
-                else:
-                    for line in range(lines):
-                        first, to = start + line * line_step, at + line * width
-                        if plane == 0:
-                            leftmost = first + min(0, (width - 1) * step)
-                            ahead = leftmost + _LINES_AHEAD * line_step
-                            _prefetch_run(source, ahead, width * abs(step))
-                        channel = plane if channel_axis == -3 else line
-                        _copy_line(source, first, step, width, table, channel, target, to, 1)
-                at += lines * width
+                    at += lines * width
+                    continue
+                for line in range(lines):
+                    first = start + line * line_step
+                    if plane == 0 and lines > 1:
+                        leftmost = first + min(0, (width - 1) * step)
+                        _prefetch_run(
+                            source, leftmost + _LINES_AHEAD * line_step, width * abs(step)
+                        )
+                    entries = 256 * min(plane if channel_axis == -3 else line, last_channel)
+                    _copy_line(source, first, step, width, table, entries, target, at)
+                    at += width
+    end_streaming()
 
 
 @inlined
@@ -113,7 +137,32 @@ def _copy_line(
     stride: int,
     count: int,
     table: Array | None,
-    channel: int,
+    entries: int,
+    target: Array,
+    at: int,
+) -> None:
+    if table is None:
+        if stride == 1:
+            _copy(source, start, count, target, at)
+        else:
+            _gather(source, start, stride, count, table, entries, target, at, 1)
+    else:
+        first, stop = _streamed(target, at, count)
+        _gather(source, start, stride, first, table, entries, target, at, 1)
+        for step in range(first, stop, CACHE_LINE // item_bytes(target)):
+            stream_lookup(source, start + step * stride, stride, table, entries, target, at + step)
+        rest = start + stop * stride
+        _gather(source, rest, stride, count - stop, table, entries, target, at + stop, 1)
+
+
+@inlined
+def _gather(
+    source: Array,
+    start: int,
+    stride: int,
+    count: int,
+    table: Array | None,
+    entries: int,
     target: Array,
     at: int,
     spacing: int,
@@ -122,7 +171,6 @@ def _copy_line(
         for step in range(count):
             target[uint64(at + step * spacing)] = source[uint64(start + step * stride)]
     else:
-        entries = uint64(min(channel, len(table) - 1))
         for step in range(count):
             byte = source[uint64(start + step * stride)]
-            target[uint64(at + step * spacing)] = table[entries, byte]
+            target[uint64(at + step * spacing)] = table[uint64(entries) + byte]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 import weakref
 from typing import Any
 
@@ -12,28 +13,33 @@ from numpy.typing import DTypeLike, NDArray
 SMALLEST_POOLED_BYTES = 128 << 10
 MOST_IDLE_BYTES = 512 << 20
 _ALIGNMENT = 64
+# Long enough for the buffers of full tasks to outlast the small tasks that begin an epoch.
+_KEPT_SECONDS = 1.0
 
 
 class BufferPool:
     """Idle buffers. It takes no lock: the garbage collector returns buffers from any thread."""
 
     def __init__(self) -> None:
-        self._idle: dict[int, NDArray[np.uint8]] = {}
+        self._idle: dict[int, tuple[NDArray[np.uint8], float]] = {}
 
     def take(self, capacity: int) -> NDArray[np.uint8]:
         idle = self._idle.copy()
         # Newest first: that buffer is the likeliest to be in a CPU cache still.
-        for key, buffer in reversed(idle.items()):
+        for key, (buffer, _) in reversed(idle.items()):
             if capacity <= buffer.size <= 2 * capacity and self._idle.pop(key, None) is not None:
                 return buffer
-        # Dropping the oldest on each miss lets sizes that are no longer asked for drain away.
-        self._idle.pop(next(iter(idle), 0), None)
+        # Each miss lets sizes that are no longer asked for drain away.
+        for key, (_, since) in idle.items():
+            if time.monotonic() - since > _KEPT_SECONDS:
+                self._idle.pop(key, None)
         raw = np.empty(capacity + _ALIGNMENT, np.uint8)
         return raw[-raw.ctypes.data % _ALIGNMENT :][:capacity]
 
     def put(self, buffer: NDArray[np.uint8]) -> None:
-        if sum(each.size for each in self._idle.copy().values()) + buffer.size <= MOST_IDLE_BYTES:
-            self._idle[id(buffer)] = buffer
+        held = sum(each.size for each, _ in self._idle.copy().values())
+        if held + buffer.size <= MOST_IDLE_BYTES:
+            self._idle[id(buffer)] = buffer, time.monotonic()
 
 
 _shared: weakref.ref[BufferPool] = weakref.ref(BufferPool())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,6 +26,34 @@ from feedline.blocks.column import (
 def _as_bits(array: Array) -> Array:
     """The kernels only move values, so one compiled form serves all dtypes of a width."""
     return array.view("c16" if array.itemsize == 16 else f"u{array.itemsize}")
+
+
+def alike(line: Sequence[int] | Index, count: int) -> Index:
+    """The same shape or strides for `count` rows. Work on it costs the same for any count."""
+    once = np.array(line, np.int64).tobytes()
+    return np.ndarray((count, len(line)), np.int64, once, strides=(0, 8))
+
+
+def _is_alike(lines: Index) -> bool:
+    return not lines.strides[0]
+
+
+def _picked(lines: Index, picks: Picks) -> Index:
+    if isinstance(picks, slice):
+        return lines[picks]
+    return alike(lines[0], len(picks)) if _is_alike(lines) else lines.take(picks, axis=0)
+
+
+def _reordered(lines: Index, axes: list[int]) -> Index:
+    return alike(lines[0, axes], len(lines)) if _is_alike(lines) else lines[:, axes]
+
+
+def _for_kernel(lines: Index, filler: int) -> Index:
+    """With three axes at least, and only one line if all are alike."""
+    distinct = lines[:1] if _is_alike(lines) else lines
+    padded = np.full((len(distinct), max(lines.shape[1], 3)), filler, np.int64)
+    padded[:, padded.shape[1] - lines.shape[1] :] = distinct
+    return padded
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +85,8 @@ class Strided(NumericColumn):
             return column
         if isinstance(column, Dense):
             array = np.ascontiguousarray(column.array())
-            shapes = np.tile(np.array(array.shape[1:], np.int64), (len(array), 1))
-            return cls.packed(array.reshape(-1), shapes)
+            starts = np.arange(len(array)) * array[0].size
+            return cls(array.reshape(-1), starts, alike(array.shape[1:], len(array)))
         rows = [np.asarray(row) for row in column.views()]
         if rows[0].dtype.kind == "O":
             raise TypeError(f"expected arrays, got {type(rows[0].item()).__name__}")
@@ -80,8 +109,10 @@ class Strided(NumericColumn):
 
     @property
     def sizes(self) -> Index:
-        sizes: Index = self.shapes.prod(axis=1)
-        return sizes
+        if _is_alike(self.shapes):
+            return np.full(len(self), math.prod(self.shapes[0].tolist()))
+        # Several times faster than a product along so short an axis.
+        return math.prod(self.shapes.T, start=np.ones(len(self), np.int64))
 
     @property
     def nbytes(self) -> int:
@@ -91,20 +122,25 @@ class Strided(NumericColumn):
         """A new array of each row's strides."""
         if self.strides is not None:
             return self.strides.copy()
-        steps = np.ones_like(self.shapes)
+        steps = np.ones(self.shapes.shape, np.int64)
         for axis in range(self.rank - 1, 0, -1):
             steps[:, axis - 1] = steps[:, axis] * self.shapes[:, axis]
         return steps
+
+    def _shared_steps(self) -> Index:
+        return self.steps() if self.strides is None else self.strides
 
     def row_type(self, row: int) -> RowType:
         return RowType(self.dtype, tuple(self.shapes[row].tolist()))
 
     def is_uniform(self) -> bool:
-        return bool((self.shapes == self.shapes[0]).all())
+        shapes = self.shapes
+        return _is_alike(shapes) or shapes[1:].tobytes() == shapes[:-1].tobytes()
 
     def take(self, picks: Picks) -> Strided:
-        strides = None if self.strides is None else self.strides[picks]
-        return replace(self, starts=self.starts[picks], shapes=self.shapes[picks], strides=strides)
+        strides = None if self.strides is None else _picked(self.strides, picks)
+        starts, shapes = self.starts[picks], _picked(self.shapes, picks)
+        return Strided(self.buffer, starts, shapes, strides, self.table, self.channel_axis)
 
     def crop(self, axis: int, offsets: Index, lengths: Index | int) -> Strided:
         """Keep `lengths` places along an axis, from `offsets`. The window must fit."""
@@ -126,8 +162,12 @@ class Strided(NumericColumn):
         """Reorder the last three axes or fewer; `order` counts from the last axis."""
         axes = [*range(-self.rank, -len(order)), *order]
         moved = axes.index(self.channel_axis) - self.rank
-        shapes, steps = self.shapes[:, axes], self.steps()[:, axes]
-        return replace(self, shapes=shapes, strides=steps, channel_axis=moved)
+        shapes, steps = _reordered(self.shapes, axes), _reordered(self._shared_steps(), axes)
+        return Strided(self.buffer, self.starts, shapes, steps, self.table, moved)
+
+    def through(self, table: Array, channel_axis: int) -> Strided:
+        """The same stored bytes, standing for other values."""
+        return Strided(self.buffer, self.starts, self.shapes, self.strides, table, channel_axis)
 
     def _free_along(self, axis: int) -> Strided:
         """These rows, with no table that depends on the place along an axis."""
@@ -151,26 +191,29 @@ class Strided(NumericColumn):
                 target.view(np.uint8),
             )
             return
-        shapes = np.ones((len(self), max(self.rank, 3)), np.int64)
-        steps = np.zeros_like(shapes)
-        shapes[:, shapes.shape[1] - self.rank :] = self.shapes
-        steps[:, steps.shape[1] - self.rank :] = self.steps()
-        table = None if self.table is None else _as_bits(np.array(self.table, order="C"))
+        shapes, steps = _for_kernel(self.shapes, 1), _for_kernel(self._shared_steps(), 0)
+        table = None if self.table is None else _as_bits(self.table.flatten())
         copy_kernels.copy_windows(source, starts, shapes, steps, table, self.channel_axis, target)
+
+    def _is_own_and_plain(self) -> bool:
+        return self.strides is None and self.table is None and self.buffer.flags.writeable
 
     def compact(self) -> Strided:
         """These rows, end to end in a writable buffer that holds nothing else."""
         sizes = self.sizes
         starts, total = starts_of(sizes), int(sizes.sum())
-        plain = self.strides is None and self.table is None and self.buffer.flags.writeable
-        if plain and total == self.buffer.size and np.array_equal(starts, self.starts):
+        whole = self._is_own_and_plain() and total == self.buffer.size
+        if whole and np.array_equal(starts, self.starts):
             return self
         out = pool.empty((total,), self.dtype)
         self.write(out)
-        return Strided(out, starts, np.array(self.shapes))
+        return Strided(out, starts, self.shapes.copy())
 
     def array(self) -> Array:
-        return self.compact().buffer.reshape(len(self), *self.shapes[0].tolist())
+        same = replace(self, shapes=alike(self.shapes[0], len(self)))
+        if self._is_own_and_plain():
+            return same.compact().buffer.reshape(len(self), *self.shapes[0].tolist())
+        return NumericColumn.array(same)
 
     def settle(self) -> Column:
         return Dense(self.array()) if self.is_uniform() else self.compact()

@@ -144,7 +144,10 @@ class Node(ABC):
     def draws(self, at: Pass, rows: Index, first: int = 0) -> Draws:
         """The draws of positions `first + rows`, counted before sharding so that ranks differ."""
         shard_id, num_shards = self.shard
-        return Draws(at.draw_key, (first + rows) * num_shards + shard_id)
+        positions = first + rows if first else rows
+        if num_shards > 1:
+            positions = positions * num_shards + shard_id
+        return Draws(at.draw_key, positions)
 
     def identity(self, run: Run) -> Any:
         return [self.name, self.arguments(run), [each.identity(run) for each in self.inputs]]

@@ -1,5 +1,7 @@
 """Transforms in which each value depends on one input value and, at most, its channel."""
 
+import operator
+import weakref
 from abc import abstractmethod
 from dataclasses import replace
 from typing import Any
@@ -15,6 +17,9 @@ from feedline.draws import Draws
 from feedline.transforms.base import ColumnTransform
 
 _EVERY_BYTE = np.arange(256, dtype=np.uint8)[None]
+# Each transform's latest table, with all that it was made from. Every block needs the same one.
+_latest: weakref.WeakKeyDictionary["Pointwise", tuple[list[Any], Array]]
+_latest = weakref.WeakKeyDictionary()
 
 
 class Pointwise(ColumnTransform):
@@ -64,17 +69,23 @@ class Pointwise(ColumnTransform):
             )
 
     def _tabulate(self, view: Strided, draws: Draws) -> Column:
-        self._check_channels(view.shapes)
+        self._check_channels(view.shapes[:1] if view.is_uniform() else view.shapes)
         table = _EVERY_BYTE if view.table is None else view.table
-        if self._channels == 1:
-            return replace(view, table=self.formula(table))
-        axis = self._channel_axis
+        axis = view.channel_axis if self._channels == 1 else self._channel_axis
         if len(table) > 1 and view.channel_axis != axis:
             return self.apply_column(view.compact(), draws)
+        origin, latest = [table, *vars(self).values()], _latest.get(self)
+        if not latest or not all(map(operator.is_, origin, latest[0])):
+            _latest[self] = latest = origin, self._next_table(table)
+        return view.through(latest[1], axis)
+
+    def _next_table(self, table: Array) -> Array:
+        if self._channels == 1:
+            return self.formula(table)
         # A tiny image that holds every byte in every channel.
+        axis = self._channel_axis
         image = np.moveaxis(np.broadcast_to(table, (self._channels, 256))[:, None], 0, axis)
-        table = np.moveaxis(self.formula(image), axis, 0)[:, 0]
-        return replace(view, table=table, channel_axis=axis)
+        return np.moveaxis(self.formula(image), axis, 0)[:, 0]
 
 
 class TypeCast(Pointwise):

@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from feedline.blocks.block import join_columns
 from feedline.blocks.convert import column_of_values
+from feedline.blocks.copy_kernels import STREAMED_BYTES
 from feedline.blocks.strided import Strided
 
 quick = settings(max_examples=80, derandomize=True, deadline=None, database=None)
@@ -61,3 +63,24 @@ def test_text_survives_joining_and_picking(groups, binary):
     assert [(each.dtype, each.tolist()) for each in values] == [
         (each.dtype, each.tolist()) for each in expected
     ]
+
+
+@pytest.mark.parametrize("offset", [0, 3])
+@pytest.mark.parametrize("dtype", ["u1", "f4", "c16"])
+@pytest.mark.parametrize("form", ["whole", "cropped", "tabled"])
+def test_targets_too_large_to_cache_equal_numpy_and_spill_nowhere(form, dtype, offset):
+    numbers, shape = np.random.default_rng(0), (37, 131, 3)
+    count = 2 * STREAMED_BYTES // (np.prod(shape) * np.dtype(dtype).itemsize)
+    rows = numbers.integers(0, 256, (count, *shape)).astype("u1" if form == "tabled" else dtype)
+    view = Strided.of(column_of_values(list(rows))).take(np.arange(count)[::-1])
+    expected = rows[::-1]
+    if form != "whole":
+        view, expected = view.crop(-2, np.full(count, 2), 127), expected[:, :, 2:129]
+    if form == "tabled":
+        table = numbers.integers(0, 256, (3, 256)).astype(dtype)
+        view = view.through(table, -1).flip(-2, np.ones(count, bool)).transpose((-1, -3, -2))
+        expected = table[np.arange(3), expected][:, :, ::-1].transpose(0, 3, 1, 2)
+    padded = np.full(expected.size + 128, 7, dtype)
+    view.write(out := padded[offset : offset + expected.size].reshape(expected.shape))
+    assert np.array_equal(out, expected)
+    assert set(padded[:offset]) | set(padded[offset + expected.size :]) == {7}
