@@ -94,8 +94,12 @@ def _block_of_values(values: Sequence[Any], width: int) -> Block:
     return Block(columns or (), failure)
 
 
-def _misfit(row: Sequence[Any], width: int) -> ValueError:
-    return ValueError(f"got {len(row)} values, after {width} in earlier rows")
+class WidthError(ValueError):
+    """Rows differ in their number of values. Which of them is wrong cannot be told here."""
+
+
+def misfit(row: Sequence[Any], width: int) -> WidthError:
+    return WidthError(f"got {len(row)} values, after {width} in earlier rows")
 
 
 def block_of_rows(rows: Sequence[tuple[Any, ...]]) -> Block:
@@ -103,7 +107,7 @@ def block_of_rows(rows: Sequence[tuple[Any, ...]]) -> Block:
     width = len(rows[0]) if rows else 0
     if len(set(map(len, rows))) > 1:
         odd = next(at for at, row in enumerate(rows) if len(row) != width)
-        return block_of_rows(rows[:odd]).or_failure(_misfit(rows[odd], width))
+        return block_of_rows(rows[:odd]).or_failure(misfit(rows[odd], width))
     return _block_of_values(list(itertools.chain.from_iterable(rows)), width)
 
 
@@ -115,7 +119,7 @@ def capture_rows(rows: Iterable[tuple[Any, ...]]) -> Block:
         for row in rows:
             if len(row) != width:
                 if width:
-                    raise _misfit(row, width)
+                    raise misfit(row, width)
                 width = len(row)
             for value in row:
                 values.append(capture(value))

@@ -107,6 +107,7 @@ class RowIterator(Generic[Row]):
         self._pace = Pace(_MOST_DELIVERED_ROWS)
         self._pipeline: str | None = None
         self._fetched = 0
+        self._taken: object = None
         self._failure: Exception | None = None
         self._failed = self._stopped = self._end_reported = False
 
@@ -142,7 +143,8 @@ class RowIterator(Generic[Row]):
         try:
             if self._failure:
                 raise self._failure
-            result = self._current_stage().next()
+            stage = self._current_stage()
+            result = stage.peek()
         except (Exception, SystemExit) as error:
             self._failed, self._failure = True, None
             self._close()
@@ -152,9 +154,13 @@ class RowIterator(Generic[Row]):
         if result is None:
             self._end_of_epoch()
             raise StopIteration
-        rows, self._failure = result
-        self._fetched += len(rows)
-        self._ready.extend(rows)
+        if result is not self._taken:
+            ready, fetched = deque(result[0]), self._fetched + len(result[0])
+            # No call lies between these, so Ctrl-C can neither lose the rows nor double them.
+            self._ready, self._fetched, self._failure = ready, fetched, result[1]
+            self._taken = result
+        stage.advance()
+        self._taken = None
 
     def _past_last_epoch(self) -> None:
         if not self._end_reported:

@@ -112,15 +112,17 @@ class Run:
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` returned when this run first asked for `key`."""
-        made = self._made.get(key)
-        fresh: Future[T] | None = None if made else Future()
-        if fresh and (made := self._made.setdefault(key, fresh)) is fresh:
+        if (made := self._made.get(key)) is None:
+            fresh: Future[T] = Future()
+            # Claimed inside the `try`, so that Ctrl-C cannot leave a claim that nobody fulfils.
             try:
-                fresh.set_result(make())
+                if (made := self._made.setdefault(key, fresh)) is fresh:
+                    fresh.set_result(make())
             except BaseException as error:
-                self._made.pop(key, None)
-                fresh.set_exception(error)
-        assert made
+                if self._made.get(key) is fresh and not fresh.done():
+                    del self._made[key]
+                    fresh.set_exception(error)
+                raise
         result: T = made.result()
         return result
 

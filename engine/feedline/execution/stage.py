@@ -79,8 +79,8 @@ class Stage(Generic[T]):
         """Whether no task follows. Raises if the source is slow to tell, or has failed."""
         return self._pending.peek(_END_SECONDS) is None
 
-    def next(self) -> T | None:
-        """The next task's result, or None at the end. An interrupted wait loses nothing."""
+    def peek(self) -> T | None:
+        """The next task's result, or None at the end. It stays the next until `advance`."""
         if (task := self._pending.peek()) is None:
             return None
         try:
@@ -88,7 +88,14 @@ class Stage(Generic[T]):
         except CancelledError:
             raise StoppedError("the pipeline was stopped") from None
         self._run.check_running()
+        return result
+
+    def advance(self) -> None:
         self._pending.get()
+
+    def next(self) -> T | None:
+        if (result := self.peek()) is not None:
+            self.advance()
         return result
 
     def _cancel(self) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from feedline.blocks.block import Block, join
 from feedline.blocks.column import Index, Picks
+from feedline.blocks.convert import WidthError, misfit
 from feedline.draws import Draws
 from feedline.execution.processes.step import Processes
 from feedline.execution.run import Run
@@ -93,7 +94,7 @@ class Mapped(Derived):
         return outputs, slice(len(outputs))
 
     def draws(self, picks: Index) -> Draws:
-        return self.node.draws(self.at, picks + self.position)
+        return self.node.draws(self.at, picks, self.position)
 
     def run_step(self, step: Step, block: Block, draws: Draws) -> Block:
         if not step.calls_python:
@@ -146,15 +147,22 @@ class _Surviving(Mapped):
             while start < len(block):
                 rest = slice(start, None)
                 done = self.run_step(step, block.take(rest), draws.take(rest))
-                pieces.append(Block(done.columns))
+                if pieces and len(done) and len(done.columns) != len(pieces[0].columns):
+                    odd = misfit(done.columns, len(pieces[0].columns))
+                    done = Block(failure=StepFailure(step.members[-1][0].name, odd))
+                pieces += [Block(done.columns)] if len(done) else []
                 start += len(done)
-                if isinstance(done.failure, StepFailure):
-                    self.at.run.record_skip(str(self.explain(done.failure, picks[kept[start]])))
-                    survives[start] = False
-                    start += 1
-                elif done.failure:
-                    # A worker process failed, which is no fault of the row.
-                    failure, survives[start:] = done.failure, False
+                if not (error := done.failure):
+                    continue
+                # A wrong number of outputs, or a worker process that failed, is no bad row.
+                bad_row = isinstance(error, StepFailure) and not isinstance(error.error, WidthError)
+                if isinstance(error, StepFailure):
+                    error = self.explain(error, picks[kept[start]])
+                if not bad_row:
+                    failure, survives[start:] = error, False
                     break
+                self.at.run.record_skip(str(error))
+                survives[start] = False
+                start += 1
             block, kept = join(pieces), kept[survives]
         return block.or_failure(failure), kept

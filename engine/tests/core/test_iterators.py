@@ -282,3 +282,25 @@ def test_the_defaults_work_on_one_cpu():
         b"1",
         b"2500",
     ]
+
+
+@pytest.mark.parametrize("call", range(1, 13))
+def test_reading_on_after_ctrl_c_loses_and_doubles_nothing(call):
+    """Python raises KeyboardInterrupt on entering a function or on returning from a call."""
+    rows, seen, calls = iter(ds.range(3000)), [], 0
+
+    def interrupt(frame, event, function):
+        nonlocal calls
+        caller = frame.f_back if event == "call" else frame
+        if event in ("call", "c_return") and caller.f_code.co_name == "_refill":
+            calls += 1
+            if calls == call:
+                raise KeyboardInterrupt
+
+    sys.setprofile(interrupt)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            seen.extend(int(value) for (value,) in rows)
+    finally:
+        sys.setprofile(None)
+    assert seen + [int(value) for (value,) in rows] == list(range(3000))

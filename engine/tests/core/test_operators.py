@@ -367,3 +367,16 @@ def test_prefetch_below_a_batch_counts_rows():
     next(rows)
     wait_until(lambda: len(made) >= 2000)
     assert rows._run.rows_ahead == 1
+
+
+@pytest.mark.parametrize("odd", [0, 1, 40, 41, 700])
+def test_skipping_does_not_hide_a_wrong_number_of_outputs(odd):
+    def step(value):
+        if value == 40 != odd:
+            raise ValueError("bad row")
+        return (value, value) if value == odd else value
+
+    seen = []
+    with pytest.raises(RuntimeError, match=r"2 (values|columns)"):
+        seen.extend(int(value) for (value,) in ds.range(1000).map(step, on_error="skip"))
+    assert seen == [value for value in range(odd) if value != 40]
