@@ -85,7 +85,10 @@ def test_a_run_that_checks_nothing_does_not_pass():
     [
         (["mapp"], "no group or scenario is called 'mapp'"),
         (["-k", "nothing_like_it"], "no scenario matches -k 'nothing_like_it'"),
-        (["--engine", "tourch"], "'tourch': use one of feedline, feedline-ray, mindspore, tfdata, torch, or"),
+        (
+            ["--engine", "tourch"],
+            "'tourch': use one of feedline, feedline-ray, mindspore, tfdata, torch, or",
+        ),
         (["--engine", "absent:Adapter"], "No module named 'absent'"),
         (["--engine", "plain_adapters:FromTheFuture"], "speaks protocol 2 and the kit 1"),
     ],

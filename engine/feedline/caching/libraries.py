@@ -52,11 +52,16 @@ def stamp_built_ins() -> str:
     return " ".join(map(_stamp_module, _BUILT_IN))
 
 
+def own_modules() -> set[str]:
+    """The names of the user's loaded modules."""
+    paths = {name: _module_file(name) for name in list(sys.modules) if not name.startswith("__")}
+    return {name for name, at in paths.items() if isinstance(at, str) and not is_library_file(at)}
+
+
 def edited_modules() -> list[str]:
     """The files of the user's loaded modules that a new process would find changed."""
-    paths = (_module_file(name) for name in list(sys.modules) if not name.startswith("__"))
-    own = {path for path in paths if isinstance(path, str) and not is_library_file(path)}
-    return sorted(path for path in own if edited_since(path, _LOADED_AT))
+    paths = set(map(_module_file, own_modules()))
+    return sorted(path for path in paths if path and edited_since(path, _LOADED_AT))
 
 
 def _module_file(name: str) -> str | None:

@@ -11,7 +11,7 @@ from feedline.blocks.block import Block
 from feedline.caching.cache import DatasetCache, logger
 from feedline.caching.errors import NotCacheableError
 from feedline.caching.fingerprint import fingerprint
-from feedline.caching.libraries import edited_modules, stamp_built_ins
+from feedline.caching.libraries import edited_modules, own_modules, stamp_built_ins
 from feedline.caching.repeatable import require_repeatable
 from feedline.caching.stamps import stamp_files
 from feedline.execution.run import Run
@@ -101,6 +101,10 @@ class Recipe:
         imported = edited_modules if any(map(_uses_processes, nodes)) else list
         stamp = stamp_files([*inputs, *imported()], named, unchanged_since=run.began)
         code = _code_version(nodes)
+        if run.executor == "ray":
+            # The version names the code as it is here. A worker's may be older or newer.
+            named_code = [each for each in self.steps if each.calls_python and not each.cache_key]
+            run.exact_modules.update(dict.fromkeys(named_code, own_modules()))
         version = {
             "the input files": stamp,
             "the installed libraries": stamp_built_ins(),

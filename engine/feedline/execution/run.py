@@ -52,6 +52,8 @@ class Run:
         # Entered around each piece of work, with its owner. A profiler puts its own here.
         self.span: Callable[[object], AbstractContextManager[object]] = nullcontext
         self.cpus = numa.node_cpus() if config.settings.numa else None
+        # For some steps, modules of which a cluster's workers must not use their own copies.
+        self.exact_modules: dict[object, set[str]] = {}
         self.skipped: list[str] = []
         self.skipped_count = 0
         self.stopped = False

@@ -117,8 +117,9 @@ class Shelf:
         if not isinstance(value, Node | Reader):
             return self.pack(value, root=value)
         # Users' code is copied as it is, even if it refers to a dataset of its own.
+        copied = self.copied_modules | self._run.exact_modules.get(value, set())
         value = _detached(value, self._run) if isinstance(value, Node) else value
-        return Packed(worker.as_arrays(pack_functions(value, self.copied_modules)), {})
+        return Packed(worker.as_arrays(pack_functions(value, copied)), {})
 
     def copy_module(self, name: str) -> None:
         self.copied_modules |= {name}
