@@ -8,9 +8,13 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from ..page import PERFORMANCE, publish
 from . import report
 from .contest import CaseError, Contest, Process
+from .coverage import names_without_a_case
 from .features import CASES
+
+PAGE = PERFORMANCE.with_name("performance-wide.md")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -18,10 +22,12 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("patterns", nargs="*", help="regular expressions for names like vision.Pad/tiny/rows")
     add("--mindspore-python", required=True, help="an interpreter with MindSpore and torch")
-    add("--cpu", action="store_true", help="compare CPU time, as on a busy machine")
     add("--rounds", type=int, default=3, help="the turns that each contender takes")
-    add("--seconds", type=float, default=0.03, help="the least length of a turn")
+    add("--seconds", type=float, default=0.02, help="the least length of a turn")
     add("--results", type=Path, help="a JSON file that this run's results are merged into")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--cpu", action="store_true", help="compare CPU time, as on a busy machine")
+    add("--publish", action="store_true", help=f"also write docs/{PAGE.name}")
     return parser.parse_args()
 
 
@@ -60,13 +66,19 @@ def main() -> None:
     names = [name for name in CASES if re.search("|".join(options.patterns), name)]
     if not names:
         raise SystemExit("no case has such a name")
-    results = measure(names, options)
+    if not options.patterns and (untimed := names_without_a_case()):
+        raise SystemExit(f"these public names have no case: {', '.join(untimed)}")
+    known = results = measure(names, options)
     if results:
-        print(report.by_case(results), report.verdict(results), sep="\n\n")
+        print(report.by_case(results), report.verdict(results), sep="\n")
     if options.results:
-        merge(options.results, "cpu" if options.cpu else "wall", names, results)
+        known = merge(options.results, "cpu" if options.cpu else "wall", names, results)
     if failed := len(names) - len(results):
         raise SystemExit(f"{failed} cases failed")
+    if options.publish:
+        if missing := len(CASES) - len(known):
+            raise SystemExit(f"the page needs every case, and {missing} have no result")
+        publish("wide", f"{report.verdict(known)}\n\n{report.by_feature(known)}", PAGE)
 
 
 if __name__ == "__main__":

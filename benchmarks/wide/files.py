@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..tfrecords import record
 from . import data
 from .case import ROWS, Size
 
@@ -72,12 +73,10 @@ def _records(size: Size, ragged: bool) -> list[dict[str, Any]]:
 
 @once
 def tfrecord(folder: Path, size: Size, ragged: bool = False) -> tuple[Path, Path]:
-    from engine.tests.tfrecord_support import write_records
-
-    rows = [{"x": row["x"].tolist(), "label": [row["label"]]} for row in _records(size, ragged)]
+    rows = ({**row, "label": np.array([row["label"]])} for row in _records(size, ragged))
     columns = {name: {"type": "int64", "rank": 1} for name in ("label", "x")}
     schema = _write(folder / "schema.json", json.dumps({"columns": columns}))
-    return write_records(folder / "rows.tfrecord", rows), schema
+    return _write(folder / "rows.tfrecord", b"".join(map(record, rows))), schema
 
 
 @once

@@ -1,1 +1,0 @@
-"""Times every public feature beside MindSpore and torchvision: `python -m benchmarks.wide`."""
