@@ -11,6 +11,8 @@ from contextlib import contextmanager
 
 INTERRUPTED = 130
 _UNWINDING_SECONDS = 0.4
+# A socket's whole path may have only about 100 bytes.
+_LONGEST_TMPDIR = 60
 _folders: set[str] = set()
 
 
@@ -39,8 +41,9 @@ def stop_signals() -> Iterator[list[int]]:
 
 @contextmanager
 def scratch_folder() -> Iterator[str]:
-    """A temporary folder that `leaving_promptly` removes too. Its name is short, for sockets."""
-    with tempfile.TemporaryDirectory(prefix="fl") as folder:
+    """A temporary folder for sockets, which `leaving_promptly` removes too."""
+    short = len(os.fsencode(os.path.realpath(tempfile.gettempdir()))) <= _LONGEST_TMPDIR
+    with tempfile.TemporaryDirectory(prefix="fl", dir=None if short else "/tmp") as folder:
         _folders.add(folder)
         yield folder
         _folders.discard(folder)

@@ -15,6 +15,11 @@ class HangsWithAServer(FeedlineAdapter):
             threading.Event().wait()
 
 
+class HangsAsItBuilds(HangsWithAServer):
+    def build(self, pipeline):
+        self.open(pipeline, 1)
+
+
 class SpeaksMarkup(FeedlineAdapter):
     """Fails the scenario that drops a remainder, and lacks every source but one."""
 

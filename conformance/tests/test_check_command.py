@@ -156,3 +156,12 @@ def test_slips_in_a_subclass(tmp_path):
     assert "PASSED test_slips.py::TestOwnAttributes" in output
     assert "TestMisspelled.rowid is no option. Did you mean row_id?" in output
     assert "TestMisspelled.batch is no option. Did you mean batched?" in output
+
+
+def test_output_in_an_encoding_that_lacks_a_letter(tmp_path):
+    (tmp_path / "mon été").mkdir()
+    (tmp_path / "mon été/job 1.py").write_text("def make(): raise OSError('行')", "utf-8")
+    (tmp_path / "link.py").symlink_to(tmp_path / "mon été/job 1.py")
+    done = conform("check", "link.py:make", cwd=tmp_path, PYTHONIOENCODING="ascii")
+    assert (done.returncode, done.stderr) == (1, "")
+    assert r"raised OSError: \u884c" in done.stdout

@@ -15,6 +15,7 @@ from feedline_conformance.benchmarks.baseline import Baseline, find_regressions,
 from feedline_conformance.benchmarks.rounds import Calibrated, summarize
 from feedline_conformance.benchmarks.workloads import SITUATIONS, Workload
 from feedline_conformance.cli import main
+from feedline_conformance.run.recorder import Recorder
 
 ONE = ("bench", "consume-only", "-k", "batch-16 and depth-2", "--rounds", "1")
 ONE_ID = "benchmark.consume-only.batch-16.depth-2"
@@ -151,7 +152,7 @@ def write_baseline(folder, saved):
 def test_a_regression_fails_the_command_and_keeps_the_baseline(tmp_path, monkeypatch, capsys):
     def run_twice_as_slowly(*_, **__):
         slow = result(ONE_ID, measurement=measurement([one_round(2e-3)], depth=2))
-        return SimpleNamespace(engine_name="engine", results=[slow])
+        return Recorder([], engine_name="engine", results=[slow])
 
     monkeypatch.setattr("feedline_conformance.commands.bench.run_watched", run_twice_as_slowly)
     file = write_baseline(tmp_path, measurement(depth=2))

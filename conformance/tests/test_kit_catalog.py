@@ -4,7 +4,7 @@ import pytest
 from kit_commands import TESTS, conform
 
 from feedline_conformance import Cache, Function, Pipeline, Transform
-from feedline_conformance.catalog import GROUPS
+from feedline_conformance.catalog import GROUPS, scenario
 
 
 def listed(*arguments):
@@ -30,6 +30,11 @@ def test_ids_are_unique_and_every_group_has_some(catalog):
     assert {one.partition(".")[0] for one in ids} == set(GROUPS)
     assert all(re.fullmatch(r"[a-z_]+(\.[a-z0-9-]+)+", one) for one in ids)
     assert {line[1] for line in catalog} == {"upstream", "stricter"}
+
+
+def test_an_id_outside_the_groups_is_refused():
+    with pytest.raises(ValueError, match="must start with one of determinism, map"):
+        scenario("mapp.basic", "A rule")
 
 
 def test_selection_by_group_id_and_pattern(catalog):

@@ -8,10 +8,10 @@ from kit_commands import run_pytest
 
 from feedline_conformance.cli import main
 from feedline_conformance.fixtures.golden import Golden
+from feedline_conformance.goldens.check import check_golden
 from feedline_conformance.goldens.digest import digest
 from feedline_conformance.goldens.files import (
     UnreadableGolden,
-    check_golden,
     read_golden,
     write_golden,
 )

@@ -113,6 +113,7 @@ def test_an_editor_s_habits_change_nothing(path, encoding, line_end):
         (listing(FAILS).encode("utf-16"), "save it as UTF-8"),
         (listing(FAILS).replace(REASON, " ").encode(), "failure[0].reason"),
         (listing(FAILS).replace("reason", "#").encode(), "missing required field `reason`"),
+        (listing(FAILS, extra="findings = ['']").encode(), "failure[0].findings[0]"),
         (listing().encode(), "failure[0].scenarios"),
         (listing(FAILS, extra="flakey = true").encode(), "unknown field `flakey`"),
         (listing(FAILS, extra=listing("determinism")[11:]).encode(), f"{FAILS} is in two entries"),

@@ -1,6 +1,6 @@
 import pytest
 
-from feedline_conformance.goldens.files import check_golden
+from feedline_conformance.goldens.check import check_golden
 from feedline_conformance.goldens.reference import REFERENCES
 from feedline_golden import golden_path
 

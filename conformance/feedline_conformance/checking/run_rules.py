@@ -30,7 +30,7 @@ def seed(trial: Trial) -> str:
     for changes in ({}, trial.parallel):
         if problem := trial.unrepeatable(**changes):
             raise Violation(f"two calls of {trial.call(**changes)} differ: {problem}")
-    return f"epochs compared: {len(trial.run().epochs)}"
+    return f"epochs compared, within one process: {len(trial.run().epochs)}"
 
 
 def buffers(trial: Trial) -> str:

@@ -98,6 +98,8 @@ def _resolve(name: str) -> Any:
         return pkgutil.resolve_name(name)
     # By name, so that a loader's worker processes can import it too.
     path = Path(place).resolve(strict=True)
+    if "." in path.stem:
+        raise ImportError(f"Python cannot import {path.name} by name; take the dots out of it")
     sys.path.insert(0, str(path.parent))
     module = importlib.import_module(path.stem)
     if Path(module.__file__ or "").resolve() != path:

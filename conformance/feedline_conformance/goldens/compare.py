@@ -1,13 +1,13 @@
 """How two recordings differ, allowing for tolerances and for any order."""
 
-from collections import defaultdict, deque
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .digest import Cell, DigestRow, first_difference, row_difference, sort_key
+from .digest import Cell, DigestRow, first_difference, row_difference
+from .pairing import unmatched
 from .recording import Recording
 
 
@@ -84,40 +84,12 @@ class Comparison:
     def _unmatched(self) -> tuple[list[int], list[int]]:
         """The expected and the actual rows that are left once as many as possible are paired."""
         expected, actual = self._expected.rows, self._actual.rows
-        groups: dict[object, dict[int, None]] = defaultdict(dict)
-        for number, row in enumerate(expected):
-            groups[self._exact_part(row)][number] = None
-        partners: dict[int, int] = {}
-        extra = []
-        for number, row in enumerate(actual):
-            if not self._pair(number, groups[self._exact_part(row)], partners):
-                extra.append(number)
-        return [number for number in range(len(expected)) if number not in partners], extra
 
-    def _exact_part(self, row: DigestRow) -> object:
-        return sort_key({n: cell for n, cell in row.items() if n not in self._actual.tolerances})
+        def matches(old: int, new: int) -> bool:
+            wanted, found = expected[old], actual[new]
+            return wanted == found or wanted == self._settled(wanted, found)
 
-    def _pair(self, start: int, group: dict[int, None], partners: dict[int, int]) -> bool:
-        """Find a partner in `group`, where free rows come first.
-
-        A row may be close to several, so earlier pairs move along to make room.
-        """
-        queue: deque[tuple[int, dict[int, int]]] = deque([(start, {})])
-        seen = set()
-        while queue:
-            number, moves = queue.popleft()
-            for candidate in group:
-                wanted = self._expected.rows[candidate]
-                if candidate in seen or self._settled(wanted, self._actual.rows[number]) != wanted:
-                    continue
-                if candidate not in partners:
-                    partners.update({**moves, candidate: number})
-                    group[candidate] = group.pop(candidate)
-                    return True
-                seen.add(candidate)
-                if self._actual.tolerances:
-                    queue.append((partners[candidate], {**moves, candidate: number}))
-        return False
+        return unmatched(expected, actual, self._actual.tolerances, self._values, matches)
 
 
 def changed_libraries(old: Mapping[str, str], new: Mapping[str, str]) -> str:

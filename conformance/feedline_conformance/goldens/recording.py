@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from .digest import Cell, DigestRow, as_array, digest_row, leaves
 
+NUMBER_KINDS = "biufc"
 # A fixed list: what happens to be imported differs between xdist workers.
 _LIBRARIES = (
     "albumentations datasets feedline grain jax mindspore numba numpy opencv-contrib-python "
@@ -48,14 +49,14 @@ def record(
     for pattern, bound in patterns.items():
         if not (isinstance(bound, Real) and 0 <= float(bound) < np.inf):
             raise ValueError(f"the tolerance of {pattern!r} must be 0 or more, not {bound!r}")
-    recording = Recording([], any_order=any_order, libraries=installed_libraries())
+    recording = Recording([], any_order=bool(any_order), libraries=installed_libraries())
     unused = set(patterns)
     for number, row in enumerate(rows):
         recording.rows.append(cells := digest_row(row, f"row {number}"))
         for name, value in leaves(row) if patterns else ():
             if matching := [each for each in patterns if each == name or fnmatchcase(name, each)]:
                 unused.difference_update(matching)
-                if (array := as_array(value)).dtype.kind not in "biufc":
+                if (array := as_array(value)).dtype.kind not in NUMBER_KINDS:
                     raise TypeError(f"column {name!r} holds no numbers, so it takes no tolerance")
                 recording.tolerances[name] = float(patterns[matching[0]])
                 recording.values[cells[name]] = array.copy()  # the loader may reuse its buffer

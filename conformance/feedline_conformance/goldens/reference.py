@@ -13,8 +13,8 @@ from feedline_golden import golden_path
 from ..protocol.adapter import Row
 from ..samples import SampleData
 from ..samples.tfrecord import TYPED_COLUMNS, Columns
+from .check import update_golden
 from .digest import digest
-from .files import write_golden
 from .recording import Recording
 
 CIFAR_MEAN = (0.4914, 0.4822, 0.4465)
@@ -85,7 +85,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, reference in REFERENCES.items():
             rows = digest(reference(SampleData(Path(folder))))
-            written = write_golden(golden_path(name), Recording(rows))
+            written = update_golden(golden_path(name), Recording(rows))
             print(f"{name}: {'written' if written else 'unchanged'}")
 
 

@@ -1,5 +1,6 @@
 """TFRecord writers. They share no code with any reader, so that neither can hide a fault."""
 
+import glob
 import gzip
 import json
 import struct
@@ -98,7 +99,11 @@ def _write_files(root: Path, rows: Sequence[Row], files: int, compressed: bool =
         part = rows[index * len(rows) // files : (index + 1) * len(rows) // files]
         content = b"".join(_frame(_example(row)) for row in part)
         write(root / f"part-{index:03}.tfrecord", gzip.compress(content) if compressed else content)
-    return root / ("part-000.tfrecord" if files == 1 else "part-*.tfrecord")
+    return (
+        root / "part-000.tfrecord"
+        if files == 1
+        else Path(glob.escape(str(root)), "part-*.tfrecord")
+    )
 
 
 def _example(row: Mapping[str, Any]) -> bytes:

@@ -1,5 +1,6 @@
 """Reading TFRecord files, without a cache."""
 
+import glob
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
@@ -113,7 +114,7 @@ def test_golden(
 )
 def test_named_files(engine: Engine, sample_data: SampleData) -> None:
     sample = typed(sample_data, rows=24, files=2)
-    paths = sorted(map(str, sample.path.parent.glob(sample.path.name)))
+    paths = sorted(glob.glob(str(sample.path)))
 
     def read(files: object, **options: Any) -> list[int]:
         rows = engine.read(replace(sample, args=(files,)).source(shuffle="files", **options))

@@ -13,8 +13,8 @@ from feedline_golden import golden_path
 from ...driver.engine import PROMPT
 from ...driver.messages import Raised
 from ...driver.process import EngineError
+from ...goldens.check import check_golden
 from ...goldens.digest import digest, first_difference, sort_key
-from ...goldens.files import check_golden
 from ...protocol.adapter import Row
 
 
