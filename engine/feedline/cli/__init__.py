@@ -1,5 +1,6 @@
 """The `feedline` command."""
 
+import io
 import os
 import signal
 import sys
@@ -17,6 +18,8 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. Returns 0, or 1 after one line on stderr."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of a name
+        sys.stdout.reconfigure(errors="backslashreplace")
     previous = signal.signal(signal.SIGINT, _leave_at_once)
     try:
         options = parse(argv)

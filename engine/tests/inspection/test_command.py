@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import signal
@@ -82,7 +83,7 @@ def test_an_interrupt_does_not_wait_for_a_call_that_never_returns(script, comman
 
 @pytest.mark.parametrize("command", ["explain", "peek"])
 def test_a_look_at_a_cached_pipeline_starts_no_server(feedline, script, command):
-    script("data = ds.range(9).map(not_random(abs), cache=ds.DatasetCache.shared('look'))")
+    script("data = ds.RandomDataset(9, cache=ds.DatasetCache.shared('look'))")
     with private_address():
         assert feedline(command, "pipe:data").code == 0
         assert list(Path(os.environ["FEEDLINE_RUNTIME_DIR"]).rglob("*")) == []
@@ -95,6 +96,13 @@ def test_paths_with_spaces_accents_and_links(feedline, script, tmp_path):
     (tmp_path / "link").symlink_to(folder)
     assert feedline("peek", "link/mon été.v2.py:data", "-o", "link/é 1.png").code == 0
     assert (folder / "é 1.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_output_in_an_encoding_that_lacks_a_letter(feedline, script, monkeypatch):
+    script("data = ds.NumpySlicesDataset({'word': [chr(0x884C)]})")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "ascii"))
+    assert feedline("peek", "pipe:data").code == 0
+    assert rb"\u884c" in printed.getvalue()
 
 
 def test_importing_feedline_loads_none_of_this():
