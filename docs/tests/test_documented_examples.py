@@ -1,4 +1,4 @@
-"""Runs the examples in the README and the docs as they are written."""
+"""Runs the examples in the README, CONTRIBUTING.md and the docs as they are written."""
 
 import re
 import subprocess
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def code_of(page):
@@ -29,7 +29,8 @@ def test_the_code_on_a_page_runs(page, tmp_path):
     (tmp_path / "test_page.py").write_text(code)
     runs = [[]]
     if "def test_" in code:
-        runs = [["-m", "pytest", "--golden-update"], ["-m", "pytest"]]
+        updates = [["-m", "pytest", "--golden-update"]] if "golden.check" in code else []
+        runs = [*updates, ["-m", "pytest"]]
     for arguments in runs:
         command = [sys.executable, *arguments, "test_page.py"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=150)
