@@ -75,7 +75,8 @@ class Store:
         except FileNotFoundError:
             failure = missing(url)
         except TimeoutError:
-            failure = OSError(errno.ETIMEDOUT, "the store did not answer in time", url)
+            # Not a TimeoutError, which asyncio would make anew without its file name.
+            failure = OSError(errno.EIO, "the store did not answer in time", url)
         except Exception as error:
             ours = isinstance(error, OSError) and error.filename == url and error.strerror
             reason = ours or summary(error)

@@ -65,8 +65,8 @@ def test_a_changed_image_folder_is_read_again(images, cache, change):
 def test_a_file_that_changes_while_it_is_being_opened_matches_nothing(tmp_path):
     (path := tmp_path / "data").write_text("new")
     edited = path.stat().st_ctime_ns
-    assert stamp_files([path], unchanged_since=edited) == stamp_files([path])
-    assert stamp_files([path], unchanged_since=edited - 1) != stamp_files([path])
+    assert stamp_files([str(path)], unchanged_since=edited) == stamp_files([str(path)])
+    assert stamp_files([str(path)], unchanged_since=edited - 1) != stamp_files([str(path)])
 
 
 @pytest.mark.parametrize(

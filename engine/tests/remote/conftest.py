@@ -1,0 +1,1 @@
+from storage_support import bucket, endpoint, watched  # noqa: F401
