@@ -65,6 +65,15 @@ def copy_runs(source: Array, starts: Index, sizes: Index, target: Array) -> None
 
 
 @moving_kernel
+def copy_runs_apart(source: Array, starts: Index, sizes: Index, target: Array) -> None:
+    """Write runs of bytes at even distances, cutting short those that would overlap."""
+    room = len(target) // len(starts)
+    for row in range(len(starts)):
+        _copy(source, starts[row], min(sizes[row], room), target, row * room)
+    end_streaming()
+
+
+@moving_kernel
 def copy_windows(
     source: Array,
     starts: Index,

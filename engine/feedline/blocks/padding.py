@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from feedline import arguments
+from feedline.blocks import pool
 from feedline.blocks.block import Block
 from feedline.blocks.column import Column, Dense
 from feedline.blocks.elements import canonical
@@ -84,13 +85,12 @@ def _pad_numbers(column: Column, sides: Shape, value: Any) -> Column:
     view = Strided.of(column)
     longest = view.shapes.max(axis=0).tolist()
     shape = [most if side is None else side for side, most in zip(sides, longest, strict=True)]
-    filled = np.ones(len(view), bool)
-    for axis, side in enumerate(shape):
-        lengths = view.shapes[:, axis].clip(max=side)
-        if side < longest[axis]:
-            view = view.crop(axis, np.zeros_like(lengths), lengths)
-        filled = filled[..., None] & (np.arange(side) < lengths.reshape(-1, *[1] * (axis + 1)))
-    out = np.empty(filled.shape, view.dtype)
+    out = pool.empty((len(view), *shape), view.dtype)
     out[...] = value
-    out[filled] = view.compact().buffer
+    if view.rank == 1 or (view.shapes[:, 1:] == shape[1:]).all():
+        view.write_leading(out)
+    else:
+        for target, row in zip(out, view.views(), strict=True):
+            kept = tuple(map(slice, map(min, shape, row.shape)))
+            target[kept] = row[kept]
     return Dense(out)

@@ -195,6 +195,15 @@ class Strided(NumericColumn):
         table = None if self.table is None else _as_bits(self.table.flatten())
         copy_kernels.copy_windows(source, starts, shapes, steps, table, self.channel_axis, target)
 
+    def write_leading(self, out: Array) -> None:
+        """Copy what fits of each row to the start of its row in a C-contiguous array."""
+        from feedline.blocks import copy_kernels
+
+        plain = self if self.strides is None and self.table is None else self.compact()
+        source, target = read_only(plain.buffer.view(np.uint8)), out.reshape(-1).view(np.uint8)
+        starts, sizes = plain.starts * out.itemsize, plain.sizes * out.itemsize
+        copy_kernels.copy_runs_apart(source, starts, sizes, target)
+
     def _is_own_and_plain(self) -> bool:
         return self.strides is None and self.table is None and self.buffer.flags.writeable
 
