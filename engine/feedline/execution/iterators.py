@@ -150,6 +150,9 @@ class RowIterator(Generic[Row]):
             self._close()
             if isinstance(error, SystemExit):
                 raise
+            # A function's `sys.exit` travels as its row's failure, so that earlier rows come first.
+            if isinstance(error.__cause__, SystemExit):
+                raise error.__cause__ from None
             raise as_pipeline_error(error)  # noqa: B904 - the cause is already attached
         if result is None:
             self._end_of_epoch()

@@ -154,8 +154,9 @@ class _Surviving(Mapped):
                 start += len(done)
                 if not (error := done.failure):
                     continue
-                # A wrong number of outputs, or a worker process that failed, is no bad row.
-                bad_row = isinstance(error, StepFailure) and not isinstance(error.error, WidthError)
+                # A wrong number of outputs, an exit, or a worker process that failed is no bad row.
+                fatal = WidthError, SystemExit
+                bad_row = isinstance(error, StepFailure) and not isinstance(error.error, fatal)
                 if isinstance(error, StepFailure):
                     error = self.explain(error, picks[kept[start]])
                 if not bad_row:

@@ -23,7 +23,7 @@ Values = tuple[Any, ...]
 class StepFailure(Exception):
     """Which transform failed on a row, and how. The operator above adds which row it was."""
 
-    def __init__(self, step: str, error: Exception) -> None:
+    def __init__(self, step: str, error: Exception | SystemExit) -> None:
         super().__init__(step, error)
         self.step, self.error = step, error
 

@@ -70,7 +70,7 @@ class Function(RowTransform):
                 return
             try:
                 result = function(*values)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 raise StepFailure(self.name, error) from error
             if not isinstance(result, tuple):
                 yield (result,)

@@ -3,6 +3,7 @@ import os
 import pickle
 import random
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -162,7 +163,16 @@ class TestFaultsOfTheWorker:
 
         dataset = in_processes(ds.range(50), crash, on_error=on_error)
         seen, _ = until_failure(dataset, WorkerError, "map of crash: .*killed by signal 9")
-        assert seen == list(range(len(seen)))
+        assert seen == list(range(30))
+
+    @pytest.mark.parametrize("processes", [False, True])
+    def test_exit(self, on_error, processes):
+        def leave(x):
+            return sys.exit(3) if x == 30 else x
+
+        dataset = ds.range(50).map(leave, python_multiprocessing=processes, on_error=on_error)
+        seen, raised = until_failure(dataset, SystemExit, "3")
+        assert (seen, raised.code) == (list(range(30)), 3)
 
     def test_unpicklable_function(self, on_error):
         lock = threading.Lock()

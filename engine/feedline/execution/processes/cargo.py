@@ -84,7 +84,7 @@ class Raised:
     cause: Raised | None
 
     @classmethod
-    def of(cls, error: Exception, with_cause: bool = False) -> Raised:
+    def of(cls, error: BaseException, with_cause: bool = False) -> Raised:
         pickled = b""
         with suppress(Exception):
             pickled = cloudpickle.dumps(error)

@@ -1,6 +1,7 @@
 """The program that a worker process runs."""
 
 import fcntl
+import mmap
 import os
 import signal
 import sys
@@ -68,6 +69,7 @@ class _Server:
             self._link.send((failure.step, Raised.of(failure.error)), rows)
         else:
             self._link.send(None, rows)
+        seeding.rows_done[0] = 0
 
     def serve(self) -> None:
         with suppress(EOFError, ConnectionError):
@@ -77,10 +79,12 @@ class _Server:
                 del parcel
 
 
-def main(socket: int, file: int, lifeline: int) -> None:
+def main(socket: int, file: int, lifeline: int, progress: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     for descriptor in (socket, file, lifeline):
         os.set_inheritable(descriptor, False)
     _die_with_parent(lifeline)
     seeding.in_worker = True
+    seeding.rows_done = memoryview(mmap.mmap(progress, 8)).cast("q")
+    os.close(progress)
     _Server(Link(socket, file)).serve()

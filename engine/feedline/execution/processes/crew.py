@@ -47,6 +47,17 @@ class Crew:
 
     def run(self, work: Work, block: Block, draws: Draws, epoch: int) -> Block:
         """`work.run(block, draws)`. A failure that is not the work's own is a WorkerError."""
+        done, lost = self._attempt(work, block, draws, epoch)
+        # The failure has to be some row's, even if the worker died in sending its results.
+        lost = min(lost, len(block) - 1)
+        if lost <= 0:
+            return done
+        # The rows that a dead worker had finished are made again, since they must arrive first.
+        again, _ = self._attempt(work, block.head(lost), draws.take(slice(lost)), epoch)
+        return again.or_failure(done.failure)
+
+    def _attempt(self, work: Work, block: Block, draws: Draws, epoch: int) -> tuple[Block, int]:
+        """The result, and how many finished rows were lost if the worker died."""
         rows, unfit = pack_rows(block)
         try:
             with self._borrowed() as worker:
@@ -59,16 +70,16 @@ class Crew:
                 f"a worker process {death}. Look for a crash or an exit in the function, or a "
                 "lack of memory"
             )
-            return Block(failure=WorkerError(f"{self._step}: {text}"))
+            return Block(failure=WorkerError(f"{self._step}: {text}")), death.rows_done
         except WorkerError as error:
-            return Block(failure=error)
+            return Block(failure=error), 0
         done: Block = unpack(parcel)
         if note:
             transform, raised = note
             if transform:
-                return done.or_failure(StepFailure(transform, raised.rebuild()))
+                return done.or_failure(StepFailure(transform, raised.rebuild())), 0
             unfit = raised.rebuild()
-        return done.or_failure(unfit and self._error("a row cannot be pickled", unfit))
+        return done.or_failure(unfit and self._error("a row cannot be pickled", unfit)), 0
 
     def _error(self, what: str, cause: Exception) -> WorkerError:
         error = WorkerError(f"{self._step}: {what} ({summary(cause)}). Mend that, {_ON_THREADS}")

@@ -13,6 +13,8 @@ from feedline.draws import Draws
 T = TypeVar("T")
 
 in_worker = False
+# How many rows of the block are done. A worker puts this where its parent can read it.
+rows_done = memoryview(bytearray(8)).cast("q")
 
 
 @contextmanager
@@ -33,10 +35,11 @@ def seeded(rows: Iterable[T], draws: Draws) -> Iterable[T]:
 
 def _seeding(rows: Iterable[T], draws: Draws) -> Iterator[T]:
     seeds = draws.named("global generators").bits(1)[:, 0].tolist()
-    for row, seed in zip(rows, seeds, strict=False):
+    for count, (row, seed) in enumerate(zip(rows, seeds, strict=False), 1):
         random.seed(seed)
         # PyTorch uses the low half, and with the same half would give NumPy's very bits.
         np.random.seed(seed >> 32)
         if torch := sys.modules.get("torch"):
             torch.default_generator.manual_seed(seed)
         yield row
+        rows_done[0] = count

@@ -18,8 +18,8 @@ from feedline.execution.processes.link import Link, Parcel
 from feedline_cache.store.files import memory_file
 
 _PROGRAM = (
-    "import sys; sys.path[:] = sys.argv[4:]; from feedline.execution.processes.child import main; "
-    "main(*map(int, sys.argv[1:4]))"
+    "import sys; sys.path[:] = sys.argv[5:]; from feedline.execution.processes.child import main; "
+    "main(*map(int, sys.argv[1:5]))"
 )
 # Workers share the CPUs among themselves, and must agree on the hashes of strings.
 _ENVIRONMENT = {
@@ -34,6 +34,9 @@ _CHECK_SECONDS = 1.0
 
 class WorkerDied(Exception):
     """Its text says how."""
+
+    # Of the block that it was working on.
+    rows_done = 0
 
 
 def surroundings() -> object:
@@ -50,10 +53,12 @@ class Worker:
         ours, theirs = socket.socketpair()
         watched, held = os.pipe()
         self._lifeline = FileIO(held, "w")
+        self._progress = memory_file()
+        self._progress.write(bytes(8))
         with ours, theirs, FileIO(watched), memory_file() as file:
             for end in (ours, theirs):
                 end.setblocking(True)  # whatever `socket.setdefaulttimeout` was told
-            shared = theirs.fileno(), file.fileno(), watched
+            shared = theirs.fileno(), file.fileno(), watched, self._progress.fileno()
             self._process = subprocess.Popen(
                 [sys.executable, "-c", _PROGRAM, *map(str, (*shared, *sys.path))],
                 env={**_ENVIRONMENT, **os.environ},
@@ -78,13 +83,16 @@ class Worker:
                 if not self.alive:
                     raise EOFError
             return self._link.receive()
+        progress = os.pread(self._progress.fileno(), 8, 0)
         dismiss([self])
         code = self._process.returncode
-        raise WorkerDied(
+        death = WorkerDied(
             f"was killed by signal {-code} ({signal.strsignal(-code)})"
             if code < 0
             else f"exited with status {code}"
         )
+        death.rows_done = int.from_bytes(progress, sys.byteorder)
+        raise death
 
     def kill(self) -> None:
         """Safe from any thread. Whoever is using the worker then finds it dead."""
@@ -93,6 +101,7 @@ class Worker:
     def _let_go(self) -> None:
         self._link.close()
         self._lifeline.close()
+        self._progress.close()
 
 
 def dismiss(workers: Iterable[Worker]) -> None:

@@ -62,7 +62,8 @@ class Lookup:
         numbers: list[int] = column.array().tolist()
         source, as_row = self._source, self._columns.row
         rows: list[Values] = []
-        failure, outer_cursor = None, current.cursor
+        failure: Exception | SystemExit | None = None
+        outer_cursor = current.cursor
         try:
             in_bulk = self._in_bulk and _reads_many_at_once(source)
             if in_bulk and (items := self._all_at_once(numbers, draws)):
@@ -71,13 +72,13 @@ class Lookup:
                 current.cursor = cursor = Cursor(draws)
                 for cursor.row, number in enumerate(seeded(numbers, draws)):
                     rows.append(as_row(source[number]))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             failure = error
         finally:
             current.cursor = outer_cursor
         done = self._columns.block(rows)
         failure = done.failure or failure
-        return Block(done.columns, failure and StepFailure(NAME, failure))
+        return Block(done.columns, StepFailure(NAME, failure) if failure else None)
 
     def _all_at_once(self, numbers: list[int], draws: Draws) -> Sequence[Any]:
         """The items, or none if single calls are needed: to draw by row, or to find a bad one."""
