@@ -122,7 +122,8 @@ def capture_rows(rows: Iterable[tuple[Any, ...]]) -> Block:
                     raise misfit(row, width)
                 width = len(row)
             for value in row:
-                values.append(capture(value))
+                # Scalars are spared the call, which a cheap function would notice.
+                values.append(value if type(value) in _IMMUTABLE else capture(value))
     except Exception as error:
         failure = error
     return _block_of_values(values, width).or_failure(failure)
