@@ -1,6 +1,7 @@
 """A store of numbered rows in shared memory, its server and its clients. It knows no datasets."""
 
 from feedline_cache.errors import (
+    AccessDeniedError,
     CacheError,
     CacheFullError,
     CacheGoneError,
@@ -10,6 +11,7 @@ from feedline_cache.errors import (
 )
 
 __all__ = [
+    "AccessDeniedError",
     "CacheError",
     "CacheFullError",
     "CacheGoneError",

@@ -1,4 +1,4 @@
-"""Where a server is found: its port names files in a directory private to the user."""
+"""Where a server is found. On this host, its port names files in a private directory."""
 
 import os
 import stat
@@ -6,15 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from feedline_cache.errors import CacheError
+from feedline_cache.tls import TOKEN_VARIABLE, Endpoint, Token, read_pem
 
 LOCAL_HOST = "127.0.0.1"
 PORTS = range(1025, 65536)
 _DEFAULT_PORT = 50052
 _SOCKET_PATH_LIMIT = 103  # macOS; Linux allows 107
-
-
-def default_host() -> str:
-    return os.environ.get("MS_CACHE_HOST") or LOCAL_HOST
 
 
 def default_port() -> int:
@@ -24,14 +21,6 @@ def default_port() -> int:
     if not text.isdecimal() or int(text) not in PORTS:
         raise ValueError(f"MS_CACHE_PORT must be a port from 1025 to 65535, not {text!r}.")
     return int(text)
-
-
-def require_local_host(hostname: str) -> None:
-    if hostname != LOCAL_HOST:
-        raise CacheError(
-            f"hostname {hostname!r} is not supported: the cache server and its clients must be "
-            f"on the same host, {LOCAL_HOST}."
-        )
 
 
 @dataclass(frozen=True)
@@ -85,3 +74,27 @@ class Address:
             raise CacheError(
                 f"The runtime directory {self.directory} is writable by other users. {remedy}"
             )
+
+
+def locate(
+    host: str | None,
+    port: int | None,
+    certificate: str | os.PathLike[str] | None,
+    token: str | os.PathLike[str] | None,
+) -> Address | Endpoint:
+    """A server by TLS if there is a certificate, and otherwise one on this host."""
+    if host is None:
+        host = os.environ.get("MS_CACHE_HOST") or LOCAL_HOST
+    if certificate is not None and (found := Token.find(token)):
+        port = default_port() if port is None else port
+        return Endpoint(host, port, read_pem(certificate, "CERTIFICATE"), found)
+    if host != LOCAL_HOST:
+        raise CacheError(
+            f"hostname {host!r} is not supported: the cache server and its clients must be on the "
+            f"same host, {LOCAL_HOST}, unless both are given a TLS certificate and a token."
+        )
+    if certificate is not None:
+        raise CacheError(f"A certificate needs a token too. Give one, or set {TOKEN_VARIABLE}.")
+    if token is not None:
+        raise CacheError("A token needs a certificate too: it is sent only over TLS.")
+    return Address.of(port)

@@ -16,12 +16,20 @@ class ServerUnreachableError(CacheError):
         )
 
 
+class AccessDeniedError(CacheError):
+    """The server refused the token, or its certificate is not trusted."""
+
+
 class ServerRunningError(CacheError):
     """A server was to be started on a port that already has one."""
 
 
 class CacheGoneError(CacheError):
     """The session does not exist, or no longer does."""
+
+    @classmethod
+    def destroyed(cls, session: int | str) -> "CacheGoneError":
+        return cls(f"Cache session {session!r} is gone: it was destroyed.")
 
 
 class CacheFullError(CacheError):

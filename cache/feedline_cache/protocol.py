@@ -14,8 +14,9 @@ import msgpack
 
 from feedline_cache import errors
 
-VERSION = 1
-SERVICE = f"feedline.cache.v{VERSION}.Cache"
+VERSION = 2
+# Not tied to VERSION, so that a newer command can still stop an older server.
+SERVICE = "feedline.cache.v1.Cache"
 MAX_MESSAGE_BYTES = 16 << 20
 REPLY_SECONDS = 60.0
 

@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 from feedline_cache import ServerUnreachableError, admin
-from feedline_cache.address import Address
-from feedline_cache.client import RowArray, ServerSession
+from feedline_cache.address import Address, locate
+from feedline_cache.client import RemoteSession, RowArray, ServerSession
 
 DEADLINE = 30
 
@@ -100,6 +100,41 @@ def running_server(address, *flags, **options):
         process.stdout.readline()
         assert f"process id {process.pid}" in process.stdout.readline()
         yield Server(address, process)
+
+
+TOKEN = "a-token-that-must-never-show"
+
+
+def write_credentials(folder, host="127.0.0.1"):
+    """A fresh authority's certificate for `host`, as the flags that start a server with it."""
+    import trustme
+
+    authority = trustme.CA()
+    issued = authority.issue_cert(host)
+    authority.cert_pem.write_to_path(folder / "authority.pem")
+    issued.cert_chain_pems[0].write_to_path(folder / "server.pem")
+    issued.private_key_pem.write_to_path(folder / "server.key")
+    (folder / "token").write_text(f"{TOKEN}\n")
+    files = {"--tls_cert": "server.pem", "--tls_key": "server.key", "--token_file": "token"}
+    return [word for flag, name in files.items() for word in (flag, str(folder / name))]
+
+
+class TlsServer(Server):
+    def __init__(self, address, process):
+        super().__init__(address, process)
+        self.certificate = address.directory / "authority.pem"
+        self.endpoint = locate("127.0.0.1", self.port, self.certificate, TOKEN)
+        self.options = {"port": self.port, "certificate": self.certificate, "token": TOKEN}
+
+    def session(self):
+        return RemoteSession(self.endpoint, self.call("create_session"))
+
+
+@contextlib.contextmanager
+def running_tls_server(address, *flags, **options):
+    credentials = write_credentials(address.directory)
+    with running_server(address, "-p", address.port, *credentials, *flags, **options) as plain:
+        yield TlsServer(address, plain.process)
 
 
 def ragged(rows):

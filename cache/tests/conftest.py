@@ -1,5 +1,5 @@
 import pytest
-from cache_support import private_address, running_server
+from cache_support import private_address, running_server, running_tls_server
 
 from feedline_cache.client import LocalSession
 
@@ -23,6 +23,14 @@ def server():
         yield started
 
 
-@pytest.fixture(params=["server", "local"])
+@pytest.fixture(scope="module")
+def tls_server():
+    with private_address() as found, running_tls_server(found, "--workers", 1) as started:
+        yield started
+
+
+@pytest.fixture(params=["server", "local", pytest.param("tls_server", marks=pytest.mark.remote)])
 def session(request, server):
-    return server.session() if request.param == "server" else LocalSession()
+    if request.param == "local":
+        return LocalSession()
+    return request.getfixturevalue(request.param).session()

@@ -13,8 +13,8 @@ from cache_support import DEADLINE, assert_numbered, numbered, running_server, s
 from feedline_cache import CacheError, RequestError, admin, protocol
 from feedline_cache.address import Address
 from feedline_cache.client import ServerSession, Table, TableSpec
-from feedline_cache.server.launch import start_server
-from feedline_cache.server.options import ServerOptions
+from feedline_cache.launch import start_server
+from feedline_cache.options import ServerOptions
 
 SPEC = TableSpec("t", {}, rows=4)
 
@@ -136,7 +136,9 @@ def test_malformed_table_requests_are_refused_and_the_link_goes_on(server):
 
     def commit(rows, words=1, lease=None):
         lease = lease or link.call("lease", size=64, spilled=False)["lease"]
-        link.call("commit", lease=lease, rows=rows, layout=b"", descriptor_words=words)
+        link.call(
+            "commit", lease=lease, rows=rows, layout=b"", descriptor_words=words, checked=True
+        )
 
     for request in (
         lambda: link.call("end"),

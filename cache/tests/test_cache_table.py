@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from feedline_cache import CacheError, CacheFullError, RequestError
-from feedline_cache.client import LocalSession, RowArray, Table, TableSpec
+from feedline_cache.client import LocalSession, RemoteSession, RowArray, Table, TableSpec
 from feedline_cache.client import table as table_module
 
 WIDE = 12_500  # 100,000 bytes a row, so that ten fit in 1 MiB
@@ -55,7 +55,7 @@ def test_a_second_client_reads_views_of_one_read_only_mapping(session):
     assert read_rows(reader, [2, 7], "label") == [20, 70]
     first, again = read_rows(reader, [5]) + read_rows(reader, [5])
     assert not first.flags.writeable
-    assert first.ctypes.data == again.ctypes.data
+    assert isinstance(session, RemoteSession) or first.ctypes.data == again.ctypes.data
     with pytest.raises(CacheError, match="Row 3 is not in the cache"):
         reader.read(np.array([2, 3]))
 
@@ -117,7 +117,9 @@ def test_a_full_stream_is_out_of_memory(session):
     assert not table.complete
 
 
-def test_a_full_disk_is_a_recompute_or_a_clear_error(session, monkeypatch):
+def test_a_full_disk_is_a_recompute_or_a_clear_error(monkeypatch):
+    session = LocalSession()
+
     def refuse(*arguments):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
@@ -149,12 +151,14 @@ def test_a_stream_shows_its_rows_and_file_ends_while_it_fills(session):
     filler.end_file()
     filler.end_file()
     filler.append(5000, numbered(range(2, 5002)))
-    assert (reader.file_ends().tolist(), reader.complete) == ([2, 2], False)
+    assert (reader.stored_rows, reader.complete) == (5002, False)
+    assert reader.file_ends().tolist() == [2, 2]
     assert_numbered(reader, [5001, 0])
     filler.resign()
     assert reader.become_filler()
     reader.end_file()
-    assert (filler.file_ends().tolist(), filler.complete) == ([2, 2, 5002], True)
+    assert (filler.stored_rows, filler.complete) == (5002, True)
+    assert filler.file_ends().tolist() == [2, 2, 5002]
 
 
 def test_fillers_share_the_work_and_count_hits_and_misses(session, monkeypatch):

@@ -5,16 +5,19 @@ import dataclasses
 import errno
 import json
 import os
+import signal
 import socket
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
-from feedline_cache.address import LOCAL_HOST, Address, default_host, require_local_host
+from feedline_cache.address import LOCAL_HOST, Address, locate
 from feedline_cache.cli import reports
 from feedline_cache.cli.arguments import parse
 from feedline_cache.errors import CacheError
-from feedline_cache.server.launch import start_server
-from feedline_cache.server.options import CPUS, ServerOptions
+from feedline_cache.launch import start_server
+from feedline_cache.options import CPUS, ServerOptions
+from feedline_cache.tls import Endpoint, Listener, read_pem
 
 Show = Callable[[str, object], None]
 
@@ -23,21 +26,30 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. Returns 0, or 1 after giving the reason on stderr."""
     try:
         arguments = parse(argv)
-        require_local_host(default_host() if arguments.hostname is None else arguments.hostname)
+        server = locate(
+            arguments.hostname, arguments.port, arguments.tls_cert, arguments.token_file
+        )
 
         def show(text: str, data: object) -> None:
             print(json.dumps(data) if arguments.json else text, flush=True)
 
         run = _start if arguments.start else _manage
-        run(Address.of(arguments.port), arguments, show)
+        run(server, arguments, show)
     except (CacheError, ValueError, OSError) as error:
         print(f"feedline-cache: {error}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
     return 0
 
 
-def _start(address: Address, arguments: argparse.Namespace, show: Show) -> None:
-    _require_free_port(address.port)
+def _start(server: Address | Endpoint, arguments: argparse.Namespace, show: Show) -> None:
+    address, tls = Address.of(server.port), None
+    if isinstance(server, Endpoint):
+        tls = Listener(server, read_pem(arguments.tls_key, "PRIVATE KEY"))
+        _require_pair(arguments.tls_cert, arguments.tls_key)
+    else:
+        _require_free_port(address.port)
     if arguments.workers and arguments.workers > 2 * CPUS:
         print(f"feedline-cache: warning: using {2 * CPUS} workers, two per CPU.", file=sys.stderr)
         arguments.workers = 2 * CPUS
@@ -53,9 +65,19 @@ def _start(address: Address, arguments: argparse.Namespace, show: Show) -> None:
     if arguments.foreground:
         from feedline_cache.server.run import serve
 
-        serve(address, options, lambda: announce(os.getpid()), log_to_file=False)
+        serve(address, options, tls, lambda: announce(os.getpid()), log_to_file=False)
     else:
-        announce(start_server(address, options))
+        announce(start_server(address, options, tls))
+
+
+def _require_pair(certificate: Path, key: Path) -> None:
+    """gRPC would only say that it cannot listen."""
+    import ssl
+
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
+    except ssl.SSLError as error:
+        raise CacheError(f"{key} is not the unencrypted private key of {certificate}.") from error
 
 
 def _require_free_port(port: int) -> None:
@@ -69,7 +91,7 @@ def _require_free_port(port: int) -> None:
                 raise CacheError(f"Port {port} is in use. Choose another with -p.") from error
 
 
-def _manage(address: Address, arguments: argparse.Namespace, show: Show) -> None:
+def _manage(address: Address | Endpoint, arguments: argparse.Namespace, show: Show) -> None:
     from feedline_cache import admin
 
     port = address.port

@@ -4,11 +4,13 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from feedline_cache.address import PORTS
 from feedline_cache.errors import CacheError
-from feedline_cache.server.options import CPUS
+from feedline_cache.options import CPUS
+from feedline_cache.tls import TOKEN_VARIABLE
 
 COMMANDS = {
     ("--start",): "start a server",
@@ -94,15 +96,23 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         group.add_argument(*flags, action=_Once, help=text, **details)
 
     group = parser.add_argument_group("options")
-    option("-h", "--hostname", text="only 127.0.0.1 (default: MS_CACHE_HOST)")
+    option("-h", "--hostname", text="127.0.0.1, or any with TLS (default: MS_CACHE_HOST)")
     ports = _integer(PORTS[0], PORTS[-1])
     option("-p", "--port", type=ports, text="names the server (default: MS_CACHE_PORT or 50052)")
+    option("--tls_cert", type=Path, metavar="FILE", text="use TLS, with this PEM certificate")
+    option("--token_file", type=Path, metavar="FILE", text=f"for TLS (default: {TOKEN_VARIABLE})")
     option("--json", nargs=0, text="print the result as JSON")
 
     group = parser.add_argument_group("options of --start")
     option("--foreground", nargs=0, text="stay in this process and log to stderr")
+    option("--tls_key", type=Path, metavar="FILE", text="the private key of --tls_cert")
     workers = _integer(1, max(100, CPUS))
-    option("-w", "--workers", type=workers, text="gRPC threads (default: half the CPUs)")
+    option(
+        "-w",
+        "--workers",
+        type=workers,
+        text="threads that copy remote rows (default: half the CPUs)",
+    )
     option("-s", "--spilldir", type=_spill_directory, text="default: the user's cache folder")
     option("-l", "--loglevel", type=_integer(0, 4), text="0 (debug) to 4 (default: GLOG_v or 1)")
     option(
@@ -125,7 +135,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         metavar="SECONDS",
         text="exit after this long with no client and nothing kept (default: never)",
     )
-    arguments = parser.parse_args(argv)
+    arguments, unknown = parser.parse_known_args(argv)
+    if unknown:  # without what follows it, which may be a token
+        parser.error(f"unrecognized argument: {unknown[0].partition('=')[0]}")
     names = [*(flags[-1] for flags in COMMANDS), "--destroy_session"]
     if not any(getattr(arguments, name.removeprefix("--")) for name in names):
         if not arguments.foreground:
@@ -133,6 +145,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         arguments.start = True
     if arguments.foreground and not arguments.start:
         parser.error("--foreground goes with --start")
+    if bool(arguments.start and arguments.tls_cert) != bool(arguments.tls_key):
+        parser.error("a TLS server takes --start, --tls_cert and --tls_key together")
     if arguments.loglevel is None and os.environ.get("GLOG_v") in list("01234"):  # noqa: SIM112
         arguments.loglevel = int(os.environ["GLOG_v"])  # noqa: SIM112
     return arguments

@@ -4,6 +4,7 @@ A block is written as one descriptor per row and then each array's elements, ali
 same array names, dtypes and ranks have the same *layout*.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -11,9 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline_cache import protocol
+from feedline_cache.errors import RequestError
 from feedline_cache.store.index import ALIGNMENT, WORD, Integers
 
 Bytes = NDArray[np.uint8]
+
+MAX_RANK = 32  # NumPy 1's
+_NUMBER = re.compile(r"[<>|]([biufc]\d\d?|[mM]8(\[\w+\])?)", re.ASCII)
+_SHORT_ROW_BYTES = 4096
 
 
 class RowArray(NamedTuple):
@@ -40,8 +46,45 @@ class RowArray(NamedTuple):
     def select(self, positions: Integers | slice) -> "RowArray":
         return RowArray(self.buffer, self.starts[positions], self.shapes[positions])
 
+    def is_inside(self) -> bool:
+        """Whether every row lies inside the buffer, whatever the numbers are."""
+        # In floats, which cannot wrap round, and are exact up to any buffer's length.
+        with np.errstate(all="ignore"):
+            ends = self.starts + self.shapes.prod(axis=1, dtype=np.float64)
+        lowest = min(self.starts.min(initial=0), self.shapes.min(initial=0))
+        return bool(lowest >= 0 and ends.max(initial=0) <= len(self.buffer))
+
+    def runs(self) -> list[memoryview]:
+        """The bytes of the rows in order, in few pieces. Only short scattered rows are copied."""
+        if not self.is_inside():
+            raise ValueError("A row lies outside its buffer.")
+        width, data = self.buffer.itemsize, np.ascontiguousarray(self.buffer).view(np.uint8)
+        starts, sizes = self.starts * width, self.sizes() * width
+        breaks = np.flatnonzero(starts[1:] != (starts + sizes)[:-1])
+        if len(breaks) and 0 < (size := sizes[0]) <= _SHORT_ROW_BYTES and (sizes == size).all():
+            return [_windows(data, int(size), 1)[starts].view(np.uint8).data]
+        firsts, lasts = starts[np.append(0, breaks + 1)], (starts + sizes)[np.append(breaks, -1)]
+        whole = data.data
+        return [whole[a:b] for a, b in zip(firsts.tolist(), lasts.tolist(), strict=True)]
+
 
 Arrays = Mapping[str, RowArray]
+
+
+class Part(NamedTuple):
+    """The rows of a read that share a layout and a file, and their positions in that read."""
+
+    positions: Integers | slice
+    arrays: dict[str, RowArray]
+
+
+def select(arrays: Arrays, positions: Integers | slice) -> Arrays:
+    return {name: array.select(positions) for name, array in arrays.items()}
+
+
+def _windows(data: Bytes, size: int, step: int) -> NDArray[np.void]:
+    """One item of `size` bytes at every `step`, so that scattered spans come in a single gather."""
+    return np.ndarray(max(0, (len(data) - size) // step + 1), f"V{size}", data, strides=(step,))
 
 
 def layout_of(arrays: Arrays) -> bytes:
@@ -51,49 +94,53 @@ def layout_of(arrays: Arrays) -> bytes:
     return protocol.encode([(n, a.buffer.dtype.str, a.shapes.shape[1]) for n, a in arrays.items()])
 
 
+def parse_layout(layout: bytes) -> list[tuple[str, np.dtype[Any], int]]:
+    """Each array's name, dtype and rank. The layout may have come from anyone."""
+    try:
+        arrays = [(name, kind, rank) for name, kind, rank in protocol.decode(layout)]
+        if len({name for name, _, _ in arrays}) == len(arrays) and all(
+            (type(name), type(rank)) == (str, int)
+            and 0 <= rank <= MAX_RANK
+            and _NUMBER.fullmatch(kind)
+            for name, kind, rank in arrays
+        ):
+            return [(name, np.dtype(kind), rank) for name, kind, rank in arrays]
+    except (TypeError, ValueError):
+        pass
+    raise RequestError(f"A layout lists distinct arrays of numbers with up to {MAX_RANK} axes.")
+
+
 def descriptor_words(arrays: Arrays) -> int:
     return sum(1 + array.shapes.shape[1] for array in arrays.values())
 
 
-def _aligned(size: Any) -> Any:
+def aligned(size: Any) -> Any:
     return -(-size // ALIGNMENT) * ALIGNMENT
 
 
 def leading_bytes(arrays: Arrays, count: int) -> Integers:
     """The space that the first row takes, the first two take, and so on."""
-    total: Integers = _aligned(np.arange(1, count + 1) * WORD * max(1, descriptor_words(arrays)))
+    total: Integers = aligned(np.arange(1, count + 1) * WORD * max(1, descriptor_words(arrays)))
     for array in arrays.values():
-        total += _aligned(array.sizes().cumsum() * array.buffer.itemsize)
+        total += aligned(array.sizes().cumsum() * array.buffer.itemsize)
     return total
 
 
-def pack(arrays: Arrays, count: int, start: int) -> Iterator[tuple[int, Bytes]]:
+def pack(arrays: Arrays, count: int, start: int) -> Iterator[tuple[int, memoryview]]:
     """What to write, and where, to lay a block out from byte `start` of a file."""
     descriptors = np.empty((count, descriptor_words(arrays)), np.int64)
-    position, word = start + _aligned(descriptors.nbytes), 0
+    position, word = start + aligned(descriptors.nbytes), 0
     for array in arrays.values():
         sizes, rank = array.sizes(), array.shapes.shape[1]
         offsets = sizes.cumsum() - sizes
         descriptors[:, word] = position // array.buffer.itemsize + offsets
         descriptors[:, word + 1 : word + 1 + rank] = array.shapes
-        data = _elements(array, offsets, sizes).view(np.uint8)
+        runs = array.runs()
+        data = runs[0] if len(runs) == 1 else memoryview(b"".join(runs))
         yield position, data
-        position += _aligned(len(data))
+        position += aligned(len(data))
         word += 1 + rank
-    yield start, descriptors.reshape(-1).view(np.uint8)
-
-
-def _elements(array: RowArray, offsets: Integers, sizes: Integers) -> NDArray[Any]:
-    """The rows' elements end to end, copying whole runs of neighbouring rows, or nothing."""
-    ends = array.starts + sizes
-    if array.starts.min() < 0 or ends.max() > len(array.buffer) or array.shapes.min(initial=0) < 0:
-        raise ValueError("A row lies outside its buffer.")
-    breaks = np.flatnonzero(np.diff(array.starts - offsets))
-    firsts, lasts = array.starts[np.append(0, breaks + 1)], ends[np.append(breaks, -1)]
-    runs = [array.buffer[a:b] for a, b in zip(firsts.tolist(), lasts.tolist(), strict=True)]
-    if len(runs) == 1:
-        return np.ascontiguousarray(runs[0])
-    return np.concatenate(runs, dtype=array.buffer.dtype)
+    yield start, descriptors.reshape(-1).view(np.uint8).data
 
 
 class GroupView:
@@ -103,14 +150,11 @@ class GroupView:
         self._arrays = []
         self.bytes, self.words = data.data, data.data.cast("q")
         word = 0
-        for name, dtype, rank in protocol.decode(layout):
+        for name, dtype, rank in parse_layout(layout):
             self._arrays.append((name, data.view(dtype), word, slice(word + 1, word + 1 + rank)))
             word += 1 + rank
-        # One item per position, so that a block's descriptors come in a single gather.
         self._words = word
-        self._descriptors: NDArray[np.void] = np.ndarray(
-            len(data) // WORD - word + 1, f"V{word * WORD}", data, strides=(WORD,)
-        )
+        self._descriptors = _windows(data, max(1, word) * WORD, WORD)
 
     def read(self, positions: Integers) -> dict[str, RowArray]:
         if not self._words:

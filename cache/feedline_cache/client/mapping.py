@@ -2,21 +2,17 @@
 
 import mmap
 import os
-import time
 import weakref
 from io import FileIO
-from typing import Any
 
 import msgpack
 import numpy as np
 
-from feedline_cache.client.arrays import Bytes, GroupView
-from feedline_cache.client.links import Link
-from feedline_cache.errors import CacheError, CacheGoneError
+from feedline_cache.client.arrays import GroupView, Part, RowArray
+from feedline_cache.errors import CacheError
 from feedline_cache.store import index
 from feedline_cache.store.index import Index, Integers
 
-_CHECK_EVERY_SECONDS = 0.05
 _MAX_WRITE_BYTES = 1 << 30  # macOS refuses more than 2 GiB
 
 
@@ -37,11 +33,11 @@ class DataFile:
             views[layout] = GroupView(layout, np.frombuffer(mapping, np.uint8))
         return views[layout]
 
-    def write(self, position: int, data: Bytes) -> None:
+    def write(self, position: int, data: memoryview) -> None:
         # Not through a mapping: there, a full disk is SIGBUS and not an error.
         done = 0
         while done < len(data):
-            piece = data[done : done + _MAX_WRITE_BYTES].data
+            piece = data[done : done + _MAX_WRITE_BYTES]
             done += os.pwrite(self._file.fileno(), piece, position + done)
 
     def read_ahead(self, start: int, size: int) -> None:
@@ -51,44 +47,18 @@ class DataFile:
             mapping.madvise(mmap.MADV_WILLNEED, start - slack, size + slack)
 
 
-class Attachment:
-    """One process's link to a table, with the files that came over it."""
+class MappedTable:
+    """The files that came over a link. They are closed when this is collected."""
 
-    def __init__(self, link: Link, files: int, session: str) -> None:
-        self.link = link
-        opened = [FileIO(descriptor, "r+") for descriptor in link.descriptors]
-        self.close = weakref.finalize(self, _close, link, opened)
-        counts, self._index_file, self._layouts_file, *data = opened
+    def __init__(self, descriptors: list[int], files: int) -> None:
+        opened = [FileIO(descriptor, "r+") for descriptor in descriptors]
+        weakref.finalize(self, _close, opened)
+        self._index_file, self._layouts_file, *data = opened
         self._files = files
-        self._session = session
         self._layouts: list[bytes] = []
-        self._next_check = 0.0
-        self.counts = memoryview(mmap.mmap(counts.fileno(), 0)).cast("q")
         self.index = Index(self._index_file, files)
         self.header = self.index.header
         self.data = list(map(DataFile, data, (index.MEMORY_CAPACITY, index.SPILL_CAPACITY)))
-
-    def call(self, name: str, **arguments: object) -> Any:
-        try:
-            return self.link.call(name, **arguments)
-        except CacheError:
-            self._require_session()
-            raise
-
-    def check(self) -> None:
-        """Raise if the session or the server is gone. Nearly always, this only reads memory."""
-        self._require_session()
-        if (now := time.monotonic()) > self._next_check:
-            try:
-                self.link.check()
-            except CacheError:
-                self._require_session()
-                raise
-            self._next_check = now + _CHECK_EVERY_SECONDS
-
-    def _require_session(self) -> None:
-        if self.header[index.DESTROYED]:
-            raise CacheGoneError(f"Cache session {self._session} is gone: it was destroyed.")
 
     def spoil(self) -> None:
         # Not a request: the garbage collector may get here in the middle of one.
@@ -99,7 +69,46 @@ class Attachment:
             self.index = Index(self._index_file, self._files)
         return self.index.entries.take(rows)
 
-    def view(self, group: int) -> GroupView:
+    def read(self, rows: Integers, read_ahead: int) -> list[Part]:
+        entries = self.entries(rows)
+        lowest = int(entries.min()) >> index.GROUP_SHIFT
+        if not lowest:
+            raise CacheError(f"Row {rows[entries.argmin()]} is not in the cache.")
+        if lowest == int(entries.max()) >> index.GROUP_SHIFT:
+            return [Part(slice(None), self._read_group(lowest, entries, read_ahead))]
+        groups = entries >> index.GROUP_SHIFT
+        members = {int(group): np.flatnonzero(groups == group) for group in np.unique(groups)}
+        return [
+            Part(at, self._read_group(group, entries[at], read_ahead))
+            for group, at in members.items()
+        ]
+
+    def _read_group(self, group: int, entries: Integers, read_ahead: int) -> dict[str, RowArray]:
+        arrays = self._view(group).read(entries & index.POSITION_MASK)
+        if index.split_group(group)[1]:
+            for array in arrays.values():
+                first, width = array.select(slice(read_ahead)), array.buffer.itemsize
+                for start, size in zip(first.starts.tolist(), first.sizes().tolist(), strict=True):
+                    self.data[True].read_ahead(start * width, size * width)
+        return arrays
+
+    def read_bytes(self, rows: list[int], read_ahead: int) -> list[memoryview] | None:
+        """For the few rows that a DataLoader asks for, NumPy's calls cost more than this loop."""
+        entries, found, group = self.index.entries.data, list[memoryview](), 0
+        for row in rows:
+            if not (entry := entries[row]):
+                return None
+            if entry >> index.GROUP_SHIFT != group:
+                group = entry >> index.GROUP_SHIFT
+                view, spilled = self._view(group), index.split_group(group)[1]
+            position = entry & index.POSITION_MASK
+            start, size = view.words[position], view.words[position + 1]
+            if spilled and len(found) < read_ahead:
+                self.data[True].read_ahead(start, size)
+            found.append(view.bytes[start : start + size])
+        return found
+
+    def _view(self, group: int) -> GroupView:
         number, spilled = index.split_group(group)
         known = self._layouts
         if number >= len(known):
@@ -108,7 +117,6 @@ class Attachment:
         return self.data[spilled].view(known[number], self.header)
 
 
-def _close(link: Link, files: list[FileIO]) -> None:
-    link.close()
+def _close(files: list[FileIO]) -> None:
     for file in files:
         file.close()

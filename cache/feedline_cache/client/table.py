@@ -1,4 +1,4 @@
-"""A table as a client uses it: whole blocks of rows in, and views of them out."""
+"""A table as a client uses it, wherever it is: whole blocks of rows in, and views of them out."""
 
 import contextlib
 import os
@@ -6,28 +6,19 @@ import threading
 import time
 import weakref
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline_cache.client.arrays import (
-    Arrays,
-    RowArray,
-    descriptor_words,
-    layout_of,
-    leading_bytes,
-    pack,
-)
-from feedline_cache.client.links import Session, TableSpec
-from feedline_cache.client.mapping import Attachment
+from feedline_cache.client.access import MAX_CALL_ROWS, Access, Options, TableSpec
+from feedline_cache.client.arrays import Arrays, Part, select
+from feedline_cache.client.sessions import RemoteSession, Session
 from feedline_cache.errors import CacheError, CacheFullError
 from feedline_cache.store import index
 from feedline_cache.store.index import Integers
 
 PATIENCE_SECONDS = 2.0
-_MAX_CALL_ROWS = 1 << 20  # keeps a request under the protocol's limit
 
 
 @dataclass(frozen=True)
@@ -48,207 +39,119 @@ class CacheStat:
     """Rows computed. It stops rising once the cache holds every row."""
 
 
-class Part(NamedTuple):
-    """The rows of a read that share a layout and a file, and their positions in that read."""
-
-    positions: Integers | slice
-    arrays: dict[str, RowArray]
-
-
-def pauses() -> Iterator[float]:
-    """Seconds to sleep between looks at the index: short at first, never long."""
-    pause = 0.0005
-    while True:
-        yield pause
-        pause = min(2 * pause, 0.02)
-
-
 class Table:
     """An open table, for any number of threads. A forked child opens it again for itself.
 
-    At most `writers` blocks are written at once. Of the spilled rows in each read, the first
-    `read_ahead` are requested from the disk before they are touched. With `outlive`, stored rows
-    can still be read once the server or the session is gone.
+    A remote one pickles. The copy connects on first use, and lasts while the original is open.
     """
 
-    def __init__(
-        self,
-        session: Session,
-        spec: TableSpec,
-        writers: int = 12,
-        read_ahead: int = 20,
-        outlive: bool = False,
-    ) -> None:
-        self.spec = spec
-        self._session = session
-        self._writers = writers
-        self._read_ahead = read_ahead
-        self._outlive = outlive
-        self._attachment: Attachment | None = None
-        self._reset()
-        _tables.add(self)
-        self.changed: list[str] = self._attached.link.welcome["changed"]
+    def __init__(self, session: Session, spec: TableSpec, options: Options | None = None) -> None:
+        self.__setstate__((session, spec, options or Options()))
+        self.changed: list[str] = self._access.welcome["changed"]
         """The parts of the version that differ from those of the table that this one follows."""
 
-    def _reset(self) -> None:
-        if self._attachment:
-            self._attachment.close()  # or a child would keep its dead parent's claims alive
-        self._attachment = None
+    def __getstate__(self) -> tuple[Session, TableSpec, Options]:
+        if not isinstance(session := self._session, RemoteSession):
+            raise TypeError("only a remote cache can be used from another host")
+        ticket = session.ticket or self._access.welcome["ticket"]
+        return replace(session, ticket=ticket), self.spec, self._options
+
+    def __setstate__(self, state: tuple[Session, TableSpec, Options]) -> None:
+        self._session, self.spec, self._options = state
+        self._opened: Access | None = None
         self._lock = threading.Lock()
-        self._writing = threading.Semaphore(min(self._writers, 1024))
+        _tables.add(self)
 
     @property
-    def _attached(self) -> Attachment:
-        if self._attachment is None:
+    def _access(self) -> Access:
+        if self._opened is None:
             with self._lock:
-                if self._attachment is None:
-                    link = self._session.connect(self.spec)
-                    self._attachment = Attachment(link, self.spec.files, repr(self._session.key))
-        return self._attachment
+                if self._opened is None:
+                    self._opened = self._session.attach(self.spec, self._options)
+        return self._opened
 
     def close(self) -> None:
         """Leave the table. Views that were read stay valid. Collection does the same."""
-        if self._attachment:
-            self._attachment.close()
+        if self._opened:
+            self._opened.close()
 
     def retry(self) -> None:
         """Try storing rows again if the table was full. Raises if it is gone."""
-        self._attached.call("retry")
+        self._access.call("retry")
 
     def spoil(self) -> None:
         """Keep new clients from this table, some of whose rows may belong to another version."""
-        self._attached.spoil()
+        self._access.spoil()
 
     @property
     def spoiled(self) -> bool:
-        return bool(self._attached.header[index.SPOILED])
+        return bool(self._access.header[index.SPOILED])
+
+    def vouch(self) -> None:
+        """Let the rows that were written unchecked stay once this client has left."""
+        self._access.call("vouch")
 
     def announce_pass(self) -> bool:
         """Raise `passes` for every version of this table. True if a client has left this one."""
-        return bool(self._attached.call("announce_pass"))
+        return bool(self._access.call("announce_pass"))
 
     @property
     def passes(self) -> int:
-        return int(self._attached.header[index.PASSES])
+        self._access.refresh()
+        return int(self._access.header[index.PASSES])
 
     def stat(self) -> CacheStat:
-        fields = self._attached.call("stat")
+        fields = self._access.call("stat")
         del fields["id"]
         return CacheStat(**fields)
 
     def count(self, hits: int = 0, misses: int = 0) -> None:
-        counts = self._attached.counts
-        with self._lock:
-            counts[0] += hits
-            counts[1] += misses
+        """Count hits before reading their rows: a remote table sends the two together."""
+        self._access.count(hits, misses)
+
+    def pauses(self) -> Iterator[float]:
+        """Seconds to sleep between looks at the table: short at first, never long."""
+        pause = 0.0005
+        while True:
+            yield pause
+            pause = min(2 * pause, self._access.longest_pause)
 
     @property
     def stored_rows(self) -> int:
-        return int(self._attached.header[index.STORED_ROWS])
+        if not self.complete:
+            self._access.refresh()
+        return int(self._access.header[index.STORED_ROWS])
+
+    @property
+    def complete(self) -> bool:
+        """Whether every row is stored. A remote table learns so with its next request."""
+        if self.spec.rows is None:
+            return int(self._access.header[index.ENDED_FILES]) == self.spec.files
+        return int(self._access.header[index.STORED_ROWS]) == self.spec.rows
 
     def holds(self, rows: Integers) -> NDArray[np.bool_]:
-        return self._attached.entries(rows).astype(bool)
+        return self._access.holds(rows)
 
     def read(self, rows: Integers) -> list[Part]:
-        """Read-only views of stored rows: one part, unless their layouts or files differ."""
-        attached = self._attached
-        if not self._outlive:
-            attached.check()
-        if not len(rows):
-            return []
-        entries = attached.entries(rows)
-        lowest = int(entries.min()) >> index.GROUP_SHIFT
-        if not lowest:
-            raise CacheError(f"Row {rows[entries.argmin()]} is not in the cache.")
-        if lowest == int(entries.max()) >> index.GROUP_SHIFT:
-            return [Part(slice(None), self._read_group(lowest, entries))]
-        groups = entries >> index.GROUP_SHIFT
-        members = {int(group): np.flatnonzero(groups == group) for group in np.unique(groups)}
-        return [Part(at, self._read_group(group, entries[at])) for group, at in members.items()]
-
-    def _read_group(self, group: int, entries: Integers) -> dict[str, RowArray]:
-        arrays = self._attached.view(group).read(entries & index.POSITION_MASK)
-        if index.split_group(group)[1]:
-            for array in arrays.values():
-                first, width = array.select(slice(self._read_ahead)), array.buffer.itemsize
-                for start, size in zip(first.starts.tolist(), first.sizes().tolist(), strict=True):
-                    self._attached.data[True].read_ahead(start * width, size * width)
-        return arrays
+        """Read-only views of stored rows, in as few parts as their layouts and places allow."""
+        return self._access.read(rows)
 
     def read_bytes(self, rows: list[int]) -> list[memoryview] | None:
-        """Rows that are each one uint8 vector, counted as hits, or None unless all are stored.
-
-        For the few rows that a DataLoader asks for, NumPy's calls would cost more than this loop.
-        """
-        attached = self._attached
-        if not self._outlive:
-            attached.check()
-        entries, found, group = attached.index.entries.data, list[memoryview](), 0
-        for row in rows:
-            if not (entry := entries[row]):
-                return None
-            if entry >> index.GROUP_SHIFT != group:
-                group = entry >> index.GROUP_SHIFT
-                view, spilled = attached.view(group), index.split_group(group)[1]
-            position = entry & index.POSITION_MASK
-            start, size = view.words[position], view.words[position + 1]
-            if spilled and len(found) < self._read_ahead:
-                attached.data[True].read_ahead(start, size)
-            found.append(view.bytes[start : start + size])
-        self.count(hits=len(found))
-        return found
-
-    def _store(self, rows: Integers, arrays: Arrays) -> None:
-        """Store distinct rows, in memory while they fit and then on disk."""
-        attached, layout, spilled = self._attached, layout_of(arrays), False
-        while len(rows):
-            sizes = leading_bytes(arrays, len(rows))[:_MAX_CALL_ROWS]
-            count = len(sizes)
-            granted = attached.call("lease", size=int(sizes[-1]), spilled=spilled)
-            while "room" in granted and (
-                count := int(sizes.searchsorted(granted["room"], "right"))
-            ):
-                granted = attached.call("lease", size=int(sizes[count - 1]), spilled=spilled)
-            if not count:
-                if len(attached.data) == 1:
-                    raise CacheFullError(
-                        f"Out of memory: the cache is full at {self.stored_rows} rows. "
-                        "Raise `size` or the server's memory cap, or pass spilling=True."
-                    )
-                spilled = True
-                continue
-            with self._writing:
-                self._write_leased(_select(arrays, slice(count)), count, granted["start"], spilled)
-            attached.call(
-                "commit",
-                lease=granted["lease"],
-                rows=rows[:count].tobytes(),
-                layout=layout,
-                descriptor_words=descriptor_words(arrays),
-            )
-            rows, arrays = rows[count:], _select(arrays, slice(count, None))
-
-    def _write_leased(self, arrays: Arrays, count: int, start: int, spilled: bool) -> None:
-        attached = self._attached
-        try:
-            for position, data in pack(arrays, count, start):
-                attached.data[spilled].write(position, data)
-        except OSError as error:
-            place = attached.link.welcome["spill_directory"] if spilled else "memory"
-            raise CacheFullError(
-                f"The cache cannot write to {place}: {error.strerror}. "
-                "Free some space, or start the server with another --spilldir."
-            ) from error
+        """Rows that are each one uint8 vector, counted as hits, or None unless all are stored."""
+        return self._access.read_bytes(rows)
 
     # A mappable table
 
     @property
     def full(self) -> bool:
         """Whether a client has found no room for more rows."""
-        return bool(self._attached.header[index.FULL])
+        return bool(self._access.header[index.FULL])
 
-    def write(self, rows: Integers, arrays: Arrays) -> None:
-        """Store as many of these rows as fit. A row that is stored already stays as it is."""
+    def write(self, rows: Integers, arrays: Arrays, checked: bool = True) -> None:
+        """Store as many of these rows as fit. A row that is stored already stays as it is.
+
+        Rows that are not `checked` to be of this version last only if this client vouches later.
+        """
         if self.full:
             return
         # In the order given, so that rows that lie end to end are written with no copy.
@@ -256,9 +159,9 @@ class Table:
         numbers = np.asarray(rows, np.int64)[positions]
         new = ~self.holds(numbers)
         try:
-            self._store(numbers[new], _select(arrays, positions[new]))
+            self._access.store(numbers[new], select(arrays, positions[new]), checked)
         except CacheFullError:
-            self._attached.call("mark_full")
+            self._access.call("mark_full")
 
     def missing(self, rows: Integers) -> Generator[Integers, None, None]:
         """Yield those of `rows` that the caller must compute and write, each once, ascending.
@@ -269,15 +172,15 @@ class Table:
         if self.complete:
             self.count(hits=len(rows))
             return
-        attached, computed = self._attached, 0
+        access, computed = self._access, 0
         wanted = np.unique(np.asarray(rows, np.int64)[~self.holds(rows)])
-        deadline, waits = None, pauses()
+        deadline, waits = None, self.pauses()
         while len(wanted):
             if self.full or (deadline and time.monotonic() > deadline):
                 computed += len(wanted)
                 yield wanted
                 break
-            claimed = attached.call("claim", rows=wanted[:_MAX_CALL_ROWS].tobytes())
+            claimed = access.call("claim", rows=wanted[:MAX_CALL_ROWS].tobytes())
             if claimed:
                 mine = np.frombuffer(claimed, np.int64)
                 computed += len(mine)
@@ -285,7 +188,7 @@ class Table:
                     yield mine
                 finally:
                     if not self.holds(mine).all():
-                        attached.call("release", rows=claimed)
+                        access.call("release", rows=claimed)
                 wanted = np.setdiff1d(wanted, mine, assume_unique=True)
             else:
                 deadline = deadline or time.monotonic() + PATIENCE_SECONDS
@@ -296,36 +199,28 @@ class Table:
     # A stream
 
     def file_ends(self) -> Integers:
-        """For each input file that is wholly stored, the number of rows up to its end."""
-        attached = self._attached
-        return attached.index.file_ends[: attached.header[index.ENDED_FILES]]
+        """For each input file that is wholly stored, the number of rows up to its end.
 
-    @property
-    def complete(self) -> bool:
-        if self.spec.rows is None:
-            return len(self.file_ends()) == self.spec.files
-        return self.stored_rows == self.spec.rows
+        It is no older than the last look at `stored_rows`.
+        """
+        return self._access.file_ends()
 
     def become_filler(self) -> bool:
         """Take on the filling, from `stored_rows` on, unless a live client has it."""
-        return bool(self._attached.call("become_filler"))
+        return bool(self._access.call("become_filler"))
 
-    def append(self, count: int, arrays: Arrays) -> None:
+    def append(self, count: int, arrays: Arrays, checked: bool = True) -> None:
         """As the filler, add rows. Raises CacheFullError if they do not all fit."""
-        start = self.stored_rows
-        self._store(np.arange(start, start + count), arrays)
+        start = int(self._access.header[index.STORED_ROWS])
+        self._access.store(np.arange(start, start + count), arrays, checked)
 
     def end_file(self) -> None:
-        self._attached.call("end_file")
+        self._access.call("end_file")
 
     def resign(self) -> None:
         """Leave the rest of the filling to the next client."""
         with contextlib.suppress(CacheError):  # a closed link has resigned already
-            self._attached.call("resign")
-
-
-def _select(arrays: Arrays, positions: Integers | slice) -> Arrays:
-    return {name: array.select(positions) for name, array in arrays.items()}
+            self._access.call("resign")
 
 
 _tables: "weakref.WeakSet[Table]" = weakref.WeakSet()
@@ -333,7 +228,8 @@ _tables: "weakref.WeakSet[Table]" = weakref.WeakSet()
 
 def _leave_parents_tables() -> None:
     for table in list(_tables):
-        table._reset()
+        table.close()  # or a child would keep its dead parent's claims alive
+        table._opened, table._lock = None, threading.Lock()
 
 
 os.register_at_fork(after_in_child=_leave_parents_tables)

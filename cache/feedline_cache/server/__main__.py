@@ -1,4 +1,8 @@
-"""The background server, as `launch.start_server` runs it. It reports its start on stdout."""
+"""The background server, as `launch.start_server` runs it.
+
+It takes its settings on stdin and reports its start on stdout. Its one argument, the port, is for
+whoever lists the processes.
+"""
 
 import json
 import os
@@ -12,8 +16,9 @@ if os.fork():
 from feedline_cache import protocol
 from feedline_cache.address import Address
 from feedline_cache.errors import CacheError
-from feedline_cache.server.options import ServerOptions
+from feedline_cache.options import ServerOptions
 from feedline_cache.server.run import serve
+from feedline_cache.tls import Endpoint, Listener, Token
 
 
 def report(reply: object) -> None:
@@ -24,12 +29,17 @@ def report(reply: object) -> None:
         os.dup2(nowhere.fileno(), sys.stderr.fileno())
 
 
-directory, port, settings = json.loads(sys.argv[1])
+def listener(host: str, certificate: str, token: str, key: str) -> Listener:
+    return Listener(Endpoint(host, port, certificate, Token(token)), key)
+
+
+directory, port, settings, secrets = json.load(sys.stdin)
 os.chdir("/")
 try:
     serve(
         Address(Path(directory), port),
         ServerOptions(**settings),
+        listener(*secrets) if secrets else None,
         on_ready=lambda: report({"value": os.getpid()}),
         log_to_file=True,
     )

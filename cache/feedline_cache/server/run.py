@@ -16,11 +16,14 @@ import filelock
 
 from feedline_cache.address import Address
 from feedline_cache.errors import ServerRunningError
+from feedline_cache.options import DEFAULT_IDLE_SECONDS, ServerOptions
 from feedline_cache.server.links import LinkServer
-from feedline_cache.server.options import DEFAULT_IDLE_SECONDS, ServerOptions
+from feedline_cache.server.remote import RemoteTables
+from feedline_cache.server.rpc import serving
 from feedline_cache.server.service import Service
 from feedline_cache.store.memory import Budget
 from feedline_cache.store.sessions import Store
+from feedline_cache.tls import Listener
 
 log = logging.getLogger("feedline_cache")
 
@@ -53,7 +56,11 @@ class Alarm:
 
 
 def serve(
-    address: Address, options: ServerOptions, on_ready: Callable[[], None], log_to_file: bool
+    address: Address,
+    options: ServerOptions,
+    tls: Listener | None,
+    on_ready: Callable[[], None],
+    log_to_file: bool,
 ) -> None:
     """Run a server in this process's main thread until it is stopped or has been idle."""
     os.umask(0o077)
@@ -72,8 +79,10 @@ def serve(
         budget = Budget(options.memory_cap_ratio)
         store = Store(budget, spill_directory, options.shared_memory_size << 30)
         alarm = stack.enter_context(contextlib.closing(Alarm()))
-        service = Service(store, address, options, alarm.ring, alarm.stop)
-        stack.callback(service.close)
+        service = Service(store, address, options, tls, alarm.ring, alarm.stop)
+        stack.enter_context(
+            serving(service, RemoteTables(store, alarm.ring), address, tls, options.workers)
+        )
         links = LinkServer(store, address.link_socket, alarm.ring)
         stack.callback(links.close)
         log.info("Serving port %d with a memory cap of %d MiB", address.port, budget.cap >> 20)

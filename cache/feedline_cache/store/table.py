@@ -48,6 +48,8 @@ class StoredTable:
         self._layouts: dict[bytes, int] = {}
         self.filler = 0
         self.replaced = False
+        # Rows whose writer left before it had made sure that its inputs were unchanged.
+        self.doubtful: list[Integers] = []
         self.past_hits = self.past_misses = 0
         self._budget = budget
         self.charged = 0
@@ -88,8 +90,10 @@ class StoredTable:
         self.index.header[word] = arena.capacity
         return Lease(spilled, start, size)
 
-    def commit(self, lease: Lease, rows: Integers, layout: bytes, descriptor_words: int) -> None:
-        """Publish rows whose descriptors open the lease. A row's first commit stands."""
+    def commit(
+        self, lease: Lease, rows: Integers, layout: bytes, descriptor_words: int
+    ) -> Integers:
+        """Publish rows whose descriptors open the lease, and return those that were new."""
         stored = int(self.index.header[index.STORED_ROWS])
         if self.rows is None:
             if not np.array_equal(rows, np.arange(stored, stored + len(rows))):
@@ -103,6 +107,28 @@ class StoredTable:
         self.index.header[index.STORED_ROWS] = stored + len(fresh)
         self._spilled_rows += lease.spilled * len(fresh)
         self._charge(index.WORD * len(fresh))
+        return rows[fresh]
+
+    def spoil_if_doubtful(self) -> None:
+        """Rows cannot be taken from under their readers, so a newcomer needs another table."""
+        if self.doubtful:
+            self.index.header[index.SPOILED] = 1
+
+    def retract_doubtful(self) -> None:
+        """With no client left, drop the rows in doubt, and whatever follows them in a stream."""
+        if not self.doubtful:
+            return
+        rows, header = np.concatenate(self.doubtful), self.index.header
+        self.doubtful = []
+        if self.rows is None:
+            rows = np.arange(rows.min(), header[index.STORED_ROWS])
+            ends = self.index.file_ends[: header[index.ENDED_FILES]]
+            header[index.ENDED_FILES] = ends.searchsorted(rows[0], "left")
+        else:
+            self._claimants[rows] = 0
+        self._spilled_rows -= int((self.index.entries[rows] >> index.GROUP_SHIFT & 1).sum())
+        self.index.entries[rows] = 0
+        header[index.STORED_ROWS] -= len(rows)
 
     def _layout_number(self, layout: bytes) -> int:
         if layout not in self._layouts:

@@ -13,7 +13,7 @@ from feedline_cache.errors import CacheGoneError
 from feedline_cache.store import index
 from feedline_cache.store.files import memory_file
 from feedline_cache.store.index import Integers
-from feedline_cache.store.requests import dispatch, request, require
+from feedline_cache.store.requests import dispatch, request, require, unpack_rows
 from feedline_cache.store.sessions import Session, Store
 from feedline_cache.store.table import Lease, StoredTable
 
@@ -26,7 +26,7 @@ _COUNTS = struct.Struct("=qq")
 class Opening:
     """A client's first request, which starts its visit."""
 
-    def __init__(self, store: Store, hang_up: Callable[[], None]) -> None:
+    def __init__(self, store: Store, hang_up: Callable[[], object]) -> None:
         self._store = store
         self._hang_up = hang_up
 
@@ -55,6 +55,8 @@ class Opening:
         found.keep |= keep
         changed = []
         if table := found.find_table(identity, version):
+            table.spoil_if_doubtful()
+        if table := found.find_table(identity, version):
             require((table.rows, table.files) == (rows, files), "The cache has another length.")
         else:
             changed = found.make_way(identity, version)
@@ -78,7 +80,7 @@ class Visit:
         session: Session,
         table: StoredTable,
         changed: list[str],
-        hang_up: Callable[[], None],
+        hang_up: Callable[[], object],
     ) -> None:
         self._id = next(store.serial_numbers)
         self._store = store
@@ -88,11 +90,20 @@ class Visit:
         self._hang_up = hang_up
         self._leases: dict[int, Lease] = {}
         self._has_claimed = False
+        self._unchecked: list[Integers] = []
+        self._host = self
         # The client counts its hits in this file, so that they cost no call and outlive a crash.
         self._counts = memory_file()
         self._counts.truncate(_COUNTS.size)
         session.tables[table].add(self)
-        self.retry()
+        table.index.header[index.FULL] = 0
+
+    def guest(self, hang_up: Callable[[], object]) -> "Visit":
+        """A visit to the same table by a worker, for whose rows this client answers."""
+        self._require_open()
+        guest = Visit(self._store, self._session, self._table, [], hang_up)
+        guest._host = self._host
+        return guest
 
     def welcome(self) -> tuple[dict[str, Any], list[int]]:
         """The reply to `open`, and the descriptors that go with it."""
@@ -102,15 +113,22 @@ class Visit:
             files.append(table.spill.file)
         reply = {
             "id": table.id,
+            "session": self._session.name or self._session.id,
+            "files": table.files,
+            "rows": table.rows,
+            "max_lease": self._store.max_lease,
             "changed": self._changed,
             "spill_directory": str(table.spill_directory),
         }
         return reply, [os.dup(file.fileno()) for file in files]
 
     def answer(self, name: object, arguments: object) -> Any:
-        if self._counts.closed:
-            raise CacheGoneError(f"Cache session {self._session.id} is gone: it was destroyed.")
+        self._require_open()
         return dispatch(self, name, arguments)
+
+    def _require_open(self) -> None:
+        if self._counts.closed:
+            raise CacheGoneError.destroyed(self._session.name or self._session.id)
 
     def counts(self) -> tuple[int, int]:
         if self._counts.closed:
@@ -127,7 +145,10 @@ class Visit:
         self._counts.close()
         if self._has_claimed:
             self._table.forget(self._id)
+        self._table.doubtful += self._unchecked
         self._session.tables[self._table].remove(self)
+        if not self._session.tables[self._table]:
+            self._table.retract_doubtful()
         self._session.drop_if_replaced(self._table)
         self._session.last_used = time.monotonic()
 
@@ -136,10 +157,7 @@ class Visit:
         self._hang_up()
 
     def _rows(self, packed: bytes) -> Integers:
-        require(len(packed) % index.WORD == 0, "Row numbers are packed as int64.")
-        rows = np.frombuffer(packed, np.int64)
-        count = MAX_ROWS if self._table.rows is None else self._table.rows
-        require(((rows >= 0) & (rows < count)).all(), f"Row numbers must be below {count}.")
+        rows = unpack_rows(packed, MAX_ROWS if self._table.rows is None else self._table.rows)
         require(np.diff(np.sort(rows)).all(), "Row numbers must be distinct.")
         return rows
 
@@ -167,7 +185,10 @@ class Visit:
         return {"lease": number, "start": lease.start}
 
     @request
-    def commit(self, lease: int, rows: bytes, layout: bytes, descriptor_words: int) -> None:
+    def commit(
+        self, lease: int, rows: bytes, layout: bytes, descriptor_words: int, checked: bool
+    ) -> None:
+        """Rows that are not `checked` are in doubt if this client leaves before it vouches."""
         require(lease in self._leases, f"This client holds no lease {lease}.")
         granted, numbers = self._leases.pop(lease), self._rows(rows)
         require(
@@ -176,7 +197,15 @@ class Visit:
         )
         if self._table.rows is None:
             self._require_filler()
-        self._table.commit(granted, numbers, layout, descriptor_words)
+        fresh = self._table.commit(granted, numbers, layout, descriptor_words)
+        if not checked and len(fresh):
+            orphaned = self._host._counts.closed
+            (self._table.doubtful if orphaned else self._host._unchecked).append(fresh)
+
+    @request
+    def vouch(self) -> None:
+        """Say that the rows committed so far belong to the table's version."""
+        self._unchecked.clear()
 
     @request
     def mark_full(self) -> None:
@@ -185,7 +214,8 @@ class Visit:
 
     @request
     def retry(self) -> None:
-        """Let clients try to store rows again: room may have come free."""
+        """Begin again, as a new client would: room may have come free, or doubt arisen."""
+        self._table.spoil_if_doubtful()
         self._table.index.header[index.FULL] = 0
 
     @request

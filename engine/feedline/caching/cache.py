@@ -4,16 +4,26 @@ from __future__ import annotations
 
 import copy
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, Self
 
 from feedline import arguments
-from feedline.caching.errors import NotCacheableError
-from feedline_cache import CacheError, CacheGoneError, ServerUnreachableError, address
-from feedline_cache.client import CacheStat, LocalSession, ServerSession, Session, Table, TableSpec
-from feedline_cache.server.options import DEFAULT_IDLE_SECONDS
+from feedline.caching.errors import LOST, NotCacheableError
+from feedline_cache import CacheError, address
+from feedline_cache.client import (
+    CacheStat,
+    LocalSession,
+    Options,
+    RemoteSession,
+    ServerSession,
+    Session,
+    Table,
+    TableSpec,
+)
+from feedline_cache.options import DEFAULT_IDLE_SECONDS
 
 logger = logging.getLogger("feedline")
 
@@ -24,6 +34,9 @@ class DatasetCache:
     One object serves one pipeline. Nothing contacts the server until that pipeline runs.
     `size` is in MiB, and 0 sets no limit. With `fallback`, losing the server or the session is a
     warning, and rows are computed instead.
+
+    A server on another host takes `certificate`, a PEM file that it must match, and `token`: the
+    secret itself, a `Path` that holds it, or by default FEEDLINE_CACHE_TOKEN.
     """
 
     def __init__(
@@ -37,6 +50,8 @@ class DatasetCache:
         prefetch_size: int | None = None,
         *,
         fallback: bool = False,
+        certificate: arguments.PathArgument | None = None,
+        token: arguments.PathArgument | None = None,
     ) -> None:
         self.session_id = arguments.integer("session_id", session_id, 1, 2**32 - 1)
         self.size = arguments.integer("size", size, 0, 2**64 - 1)
@@ -46,11 +61,19 @@ class DatasetCache:
         self.prefetch_size = _count("prefetch_size", prefetch_size, 20)
         if port is not None:
             port = arguments.integer("port", port, address.PORTS[0], address.PORTS[-1])
-        hostname = address.default_host() if hostname is None else hostname
-        address.require_local_host(arguments.instance("hostname", hostname, str))
-        self._address = address.Address.of(port)
-        self.hostname, self.port = hostname, self._address.port
-        self._session: Session = ServerSession(self._address, self.session_id)
+        if hostname is not None:
+            arguments.instance("hostname", hostname, str)
+        if certificate is not None:
+            certificate = arguments.path("certificate", certificate)
+        if not isinstance(token, str | os.PathLike | None):  # its value stays out of the message
+            raise TypeError(f"token must be a string or a path, not {type(token).__name__}")
+        server = address.locate(hostname, port, certificate, token)
+        self.hostname, self.port = address.LOCAL_HOST, server.port
+        self._session: Session
+        if isinstance(server, address.Address):
+            self._session = ServerSession(server, self.session_id)
+        else:
+            self.hostname, self._session = server.host, RemoteSession(server, self.session_id)
         self._identity: str | None = None
         self._table: Table | None = None
         self._warned: set[str] = set()
@@ -71,21 +94,32 @@ class DatasetCache:
         spilling: bool = False,
         keep: bool = False,
         *,
+        hostname: str | None = None,
         port: int | None = None,
+        num_connections: int | None = None,
+        prefetch_size: int | None = None,
         idle_timeout: float = DEFAULT_IDLE_SECONDS,
         fallback: bool = False,
+        certificate: arguments.PathArgument | None = None,
+        token: arguments.PathArgument | None = None,
     ) -> Self:
         """A cache in the session of this name, shared by all of this user's processes.
 
-        A server is started if none runs. Unless `keep` is set, that server drops the session
+        A server on this host is started if none runs. Unless `keep` is set, it drops the session
         after `idle_timeout` seconds with no client, and exits once it has no session.
         """
         if not arguments.instance("name", name, str).strip() or name.lstrip("-").isdecimal():
             raise ValueError(f"name must be neither blank nor a number, not {name!r}")
-        cache = cls(1, size, spilling, port=port, fallback=fallback)
+        settings = size, spilling, hostname, port, num_connections, prefetch_size
+        cache = cls(1, *settings, fallback=fallback, certificate=certificate, token=token)
         del cache.session_id
+        keep = arguments.flag("keep", keep)
         idle = arguments.number("idle_timeout", idle_timeout, 0.1, 1e9)
-        cache._session = ServerSession(cache._address, name, arguments.flag("keep", keep), idle)
+        match cache._session:
+            case ServerSession(server):
+                cache._session = ServerSession(server, name, keep, idle)
+            case RemoteSession(endpoint):
+                cache._session = RemoteSession(endpoint, name, keep)
         return cache
 
     def get_stat(self) -> CacheStat:
@@ -112,11 +146,12 @@ class DatasetCache:
         previous = self._table.spec.version if self._table else None
         spec = TableSpec(identity, version, rows, files, self.size, self.spilling, previous)
         if (table := self._table) and table.spec == spec:
-            with suppress(ServerUnreachableError, CacheGoneError):
+            with suppress(*LOST):
                 table.retry()
                 if not table.spoiled:
                     return table
-        table = Table(self._session, spec, self.num_connections, self.prefetch_size, self.fallback)
+        options = Options(self.num_connections, self.prefetch_size, self.fallback)
+        table = Table(self._session, spec, options)
         if table.changed:
             logger.warning("The cache is being refilled. Changed: %s", ", ".join(table.changed))
         self._identity, self._table = identity, table
@@ -124,7 +159,7 @@ class DatasetCache:
 
     def kept(self) -> Self | None:
         """A twin whose rows outlast every client, or None if they are only in this process."""
-        if not isinstance(self._session, ServerSession):
+        if not isinstance(self._session, ServerSession | RemoteSession):
             return None
         twin = copy.copy(self)
         twin._session, twin.fallback = replace(self._session, keep=True), False
@@ -135,10 +170,13 @@ class DatasetCache:
         """The table that was opened last."""
         return self._table
 
+    @property
+    def remote(self) -> bool:
+        """Whether other hosts can fill and read this cache."""
+        return isinstance(self._session, RemoteSession)
+
     def __str__(self) -> str:
-        if isinstance(self._session, ServerSession):
-            return f"session {self._session.key!r} on port {self._address.port}"
-        return "local"
+        return str(self._session)
 
     def warn_if_full(self, table: Table) -> None:
         if table.full and table.spec.rows:
@@ -155,7 +193,7 @@ class DatasetCache:
         """With `fallback`, go on after this block if the server or the session is gone."""
         try:
             yield
-        except (ServerUnreachableError, CacheGoneError) as error:
+        except LOST as error:
             if not self.fallback:
                 raise
             self._warn_once("Computing rows without the cache. %s", str(error))

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from feedline.blocks.block import Block, interleave
-from feedline.blocks.column import Column, Dense, Index, starts_of
+from feedline.blocks.block import Block
+from feedline.blocks.column import Column, Dense, starts_of
 from feedline.blocks.listed import Listed
 from feedline.blocks.strided import Strided
 from feedline.blocks.text import Text
 from feedline.caching.items import decode_item, encode_items, item_bytes
-from feedline_cache.client import Arrays, RowArray, Table
+from feedline_cache.client import Arrays, RowArray
 
 
 def encode(block: Block) -> Arrays:
@@ -70,12 +70,3 @@ def _text(data: RowArray, lengths: RowArray | None, binary: bool) -> Text:
     sizes = Strided(*lengths).compact().buffer
     shifts = np.repeat(data.starts - starts_of(data.shapes[:, 0]), lengths.sizes())
     return Text.of_spans(data.buffer, starts_of(sizes) + shifts, sizes, lengths.shapes, binary)
-
-
-def read_block(table: Table, rows: Index) -> Block:
-    """Stored rows, as views of the table's mapping."""
-    parts = table.read(rows)
-    if len(parts) == 1:
-        return decode(parts[0].arrays)
-    places = np.arange(len(rows))
-    return interleave([(places[part.positions], decode(part.arrays)) for part in parts])

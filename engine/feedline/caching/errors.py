@@ -1,6 +1,8 @@
-"""The refusal of a pipeline that cannot be cached."""
+"""The refusal of a pipeline that cannot be cached, and the errors that mean a cache is lost."""
 
-from feedline_cache import CacheError
+from feedline_cache import CacheError, CacheGoneError, ServerUnreachableError
+
+LOST = ServerUnreachableError, CacheGoneError
 
 
 class NotCacheableError(CacheError):

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, get_args
 
 from feedline.blocks.block import Block
+from feedline.caching.allowance import Allowance
 from feedline.caching.cache import DatasetCache, logger
 from feedline.caching.errors import NotCacheableError
 from feedline.caching.fingerprint import fingerprint
-from feedline.caching.libraries import edited_modules, own_modules, stamp_built_ins
+from feedline.caching.libraries import edited_modules, stamp_built_ins
 from feedline.caching.repeatable import require_repeatable
 from feedline.caching.stamps import stamp_files
+from feedline.caching.watch import Watch
 from feedline.execution.run import Run
 from feedline.execution.state import digest
 from feedline.operators.columns import Project, Rename
@@ -25,7 +28,6 @@ from feedline.operators.source import IndexedSource, Source, StreamedSource
 from feedline.plan.describe import plain
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Rows
-from feedline_cache.client import Table
 
 RowWise = Map | Project | Rename
 
@@ -91,7 +93,7 @@ class Recipe:
             rows = step.over(rows, at, position) if isinstance(step, Map) else step.over(rows, at)
         return rows
 
-    def open(self, run: Run, inputs: Sequence[str], rows: int | None, files: int = 0) -> Table:
+    def open(self, run: Run, inputs: Sequence[str], rows: int | None, files: int = 0) -> Watch:
         """The table of these rows as they are now, given the files that the source reads."""
         source = [self.source.name, plain(self.source.reader.arguments())]
         steps = [[step.name, step.arguments(run)] for step in self.steps]
@@ -99,43 +101,40 @@ class Recipe:
         named = [path for node in nodes for path in node.input_files]
         # Worker processes import the user's modules as they are now, not as they were here.
         imported = edited_modules if any(map(_uses_processes, nodes)) else list
-        stamp = stamp_files([*inputs, *imported()], named, unchanged_since=run.began)
+        # By the clock on the wall, since an object store's answers take no CPU.
+        allowance, settled = Allowance(time.perf_counter), self._settled(run)
+        with allowance.spending():
+            stamp = stamp_files([*inputs, *imported()], named, unchanged_since=run.began)
         code = _code_version(nodes)
-        if run.executor == "ray":
-            # The version names the code as it is here. A worker's may be older or newer.
-            named_code = [each for each in self.steps if each.calls_python and not each.cache_key]
-            run.exact_modules.update(dict.fromkeys(named_code, own_modules()))
         version = {
             "the input files": stamp,
             "the installed libraries": stamp_built_ins(),
             "the number of rows": str(rows),
         }
         table = self.cache.open(digest([source, steps, named]), version | code, rows, files)
-        stored, settled = table.stored_rows, self._settled(run)
 
-        def spoil_if_changed() -> None:
-            """Some rows may belong to the new version, and the change may yet be undone."""
-            if table.stored_rows == stored:
-                return
+        def changed() -> bool:
             if stamp_files([*inputs, *imported()], named) != stamp:
-                table.spoil()
-            elif settled:
-                now = _code_version(nodes, lenient=True)
-                if changed := [p for p in now if now[p] not in (code[p], settled.get(p))]:
-                    logger.warning(_CHANGED_WHILE_FILLING, ", ".join(changed))
-                    table.spoil()
+                return True
+            now = _code_version(nodes, lenient=True) if settled else {}
+            if parts := [part for part in now if now[part] not in (code[part], settled.get(part))]:
+                logger.warning(_CHANGED_WHILE_FILLING, ", ".join(parts))
+            return bool(parts)
 
-        run.on_close(spoil_if_changed)
-        return table
+        watch = Watch(table, changed, allowance)
+        run.on_close(watch.close)
+        return watch
 
     def _settled(self, run: Run) -> dict[str, str]:
         return run.once((self, "settled"), dict)
 
-    def note_computed(self, run: Run) -> None:
-        """Whatever the user's code has loaded by the end of its first rows is no change to it."""
+    def check(self, run: Run, watch: Watch) -> bool:
+        """Called with rows that were just computed. Returns whether their inputs were checked."""
+        # Whatever the user's code has loaded by the end of its first rows is no change to it.
         if not (settled := self._settled(run)) and any(step.calls_python for step in self.steps):
             with suppress(NotCacheableError):  # another thread was changing it; try again later
                 settled.update(_code_version([self.source, *self.steps], lenient=True))
+        return watch.check_if_cheap()
 
     def check_repeatable(self, sample: Callable[[Pass], Block]) -> None:
         """Refuse a Python source whose first rows, which `sample` computes, vary."""

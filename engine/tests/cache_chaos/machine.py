@@ -13,8 +13,8 @@ import psutil
 from cache_support import wait_until
 
 from feedline_cache import ServerRunningError, ServerUnreachableError, admin
-from feedline_cache.server.launch import start_server
-from feedline_cache.server.options import ServerOptions
+from feedline_cache.launch import start_server
+from feedline_cache.options import ServerOptions
 
 _DISK_MIB = 64
 

@@ -8,16 +8,23 @@ import sys
 from feedline_cache import protocol
 from feedline_cache.address import Address
 from feedline_cache.errors import CacheError
-from feedline_cache.server.options import ServerOptions
+from feedline_cache.options import ServerOptions
+from feedline_cache.tls import Listener
 
 
-def start_server(address: Address, options: ServerOptions) -> int:
+def start_server(address: Address, options: ServerOptions, tls: Listener | None = None) -> int:
     """Start a server that outlives this process, and return its process id once it answers."""
-    settings = json.dumps([str(address.directory), address.port, dataclasses.asdict(options)])
+    secrets = tls and [
+        tls.endpoint.host,
+        tls.endpoint.certificate,
+        tls.endpoint.token.secret,
+        tls.key,
+    ]
+    settings = [str(address.directory), address.port, dataclasses.asdict(options), secrets]
     try:
         started = subprocess.run(
-            [sys.executable, "-P", "-m", "feedline_cache.server", settings],
-            stdin=subprocess.DEVNULL,
+            [sys.executable, "-P", "-m", "feedline_cache.server", str(address.port)],
+            input=json.dumps(settings),  # not as arguments, which any user can list
             capture_output=True,
             text=True,
             start_new_session=True,
