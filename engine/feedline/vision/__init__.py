@@ -15,7 +15,7 @@ from feedline.vision.colours.adjust import (
 )
 from feedline.vision.colours.tones import AdjustBrightness, AdjustGamma, Invert, Posterize, Solarize
 from feedline.vision.conversions import ToNumpy, ToPIL, ToTensor
-from feedline.vision.decoding.decode import Decode
+from feedline.vision.decoding.decode import Decode, RandomCropDecodeResize
 from feedline.vision.geometry.boxes import (
     RandomCropWithBBox,
     RandomHorizontalFlipWithBBox,
@@ -24,7 +24,7 @@ from feedline.vision.geometry.boxes import (
     ResizeWithBBox,
 )
 from feedline.vision.geometry.crop import CenterCrop, Crop, Pad, RandomCrop
-from feedline.vision.geometry.resize import RandomCropDecodeResize, RandomResizedCrop, Resize
+from feedline.vision.geometry.resize import RandomResizedCrop, Resize
 from feedline.vision.geometry.warp import Affine, RandomAffine, RandomRotation, Rotate
 from feedline.vision.geometry.windows import (
     HWC2CHW,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from feedline import arguments
+from feedline.vision.limits import LONGEST_SIDE
 
 Size = int | Sequence[int]
 Range = float | Sequence[float]
@@ -29,9 +30,14 @@ def one_or_several(name: str, value: object, *lengths: int) -> Sequence[object]:
     )
 
 
+def pixels(name: str, value: object, least: int = 0) -> int:
+    """A length or a coordinate."""
+    return arguments.integer(name, value, least, LONGEST_SIDE)
+
+
 def height_and_width(name: str, size: Size) -> tuple[int, int]:
     height, width = one_or_several(name, size, 2)
-    return arguments.integer(name, height, 1), arguments.integer(name, width, 1)
+    return pixels(name, height, 1), pixels(name, width, 1)
 
 
 def finite(name: str, value: object, low: float | None = None, high: float | None = None) -> float:

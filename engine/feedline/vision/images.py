@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,13 @@ from feedline.vision import opencv
 
 # An array or a PIL image. Pillow is imported only when it is needed.
 Picture = Any
+
+
+class Box(NamedTuple):
+    top: int
+    left: int
+    height: int
+    width: int
 
 
 def not_an_image(found: object) -> ValueError:

@@ -241,9 +241,10 @@ def test_to_pil_gives_the_same_pixels_as_an_rgb_image():
     assert_identical(image, by_pillow(file))
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG"])
-def test_the_pixel_limit_can_be_set(format):
-    file = encoded(photo(10, 20), format)
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP"])
+@pytest.mark.parametrize("options", [{}, {"lossless": True}, {"exif": with_orientation(1)}])
+def test_the_pixel_limit_can_be_set(format, options):
+    file = encoded(photo(10, 20), format, **options)
     assert vision.Decode(max_pixels=200)(file).shape == (10, 20, 3)
     with pytest.raises(RuntimeError, match="10x20 pixels, above the limit of 199"):
         vision.Decode(max_pixels=199)(file)

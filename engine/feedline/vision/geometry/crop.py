@@ -11,7 +11,7 @@ from feedline.blocks.column import Column, Index, read_only
 from feedline.blocks.strided import Strided
 from feedline.draws import Draws
 from feedline.transforms.base import ColumnTransform
-from feedline.vision import checks
+from feedline.vision import checks, limits
 from feedline.vision.geometry.windows import (
     WindowTransform,
     channels_first,
@@ -48,6 +48,8 @@ def _copied(view: Strided, frames: Index, border: Border, fill: Sequence[int]) -
 
     if not view.shapes.all():
         raise ValueError("an image with no pixels cannot be padded")
+    largest = frames[:, 2:].prod(axis=1, dtype=float).argmax()
+    limits.check_result(frames[largest, 2:].tolist(), sizes_of(view)[largest].tolist())
     if view.table is not None or view.rank > 3:
         view = view.compact()
     counts = [1] if view.rank == 2 else np.unique(view.shapes[:, -1]).tolist()
@@ -92,7 +94,7 @@ class Crop(WindowTransform):
 
     def __init__(self, coordinates: Sequence[int], size: checks.Size) -> None:
         corner = checks.several("coordinates", coordinates, 2)
-        self.coordinates = arguments.integers("coordinates", corner, 0)
+        self.coordinates = [checks.pixels("coordinates", each) for each in corner]
         self.size = checks.height_and_width("size", size)
 
     def apply_images(self, view: Strided, draws: Draws) -> Strided:
@@ -116,8 +118,8 @@ class CenterCrop(ColumnTransform):
 
 class _Padded(WindowTransform):
     def __init__(self, padding: Padding, fill_value: checks.Fill, padding_mode: Border) -> None:
-        sides = arguments.integers("padding", checks.one_or_several("padding", padding, 4, 2), 0)
-        self.padding = (sides * 2)[:4]
+        sides = checks.one_or_several("padding", padding, 4, 2)
+        self.padding = ([checks.pixels("padding", side) for side in sides] * 2)[:4]
         self.fill_value = checks.fill_colour(fill_value)
         self.padding_mode = arguments.instance("padding_mode", padding_mode, Border)
 

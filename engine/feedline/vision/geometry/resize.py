@@ -7,11 +7,8 @@ import numpy as np
 
 from feedline import arguments
 from feedline.blocks.column import Array, Column
-from feedline.transforms.base import Values
-from feedline.vision import checks, opencv
-from feedline.vision.decoding import jpeg
-from feedline.vision.decoding.decode import Decode, check_pixels, file_bytes
-from feedline.vision.images import ImageTransform, Picture, cut, holds_pil, size_of
+from feedline.vision import checks, limits, opencv
+from feedline.vision.images import Box, ImageTransform, Picture, cut, holds_pil, size_of
 from feedline.vision.modes import Inter
 
 PILLOW_FILTERS = {
@@ -26,6 +23,7 @@ _PILLOW_ONLY = (Inter.ANTIALIAS, Inter.PILCUBIC)
 
 
 def resize(image: Picture, size: tuple[int, int], interpolation: Inter) -> Picture:
+    limits.check_result(size, size_of(image))
     if not isinstance(image, np.ndarray):
         from PIL import Image
 
@@ -109,8 +107,7 @@ class RandomResizedCrop(ImageTransform):
     def draw_count(self) -> int:  # type: ignore[override]
         return 2 + 2 * self.max_attempts
 
-    def box(self, height: int, width: int, uniform: Sequence[float]) -> tuple[int, int, int, int]:
-        """The top, left, height and width that these draws choose."""
+    def box(self, height: int, width: int, uniform: Sequence[float]) -> Box:
         narrowest, widest = self.ratio
         for at in range(2, len(uniform), 2):
             area = height * width * checks.between(self.scale, uniform[at])
@@ -119,61 +116,11 @@ class RandomResizedCrop(ImageTransform):
             down = round(across / ratio)
             if 0 < down <= height and 0 < across <= width:
                 top, left = uniform[0] * (height - down + 1), uniform[1] * (width - across + 1)
-                return int(top), int(left), down, across
+                return Box(int(top), int(left), down, across)
         down = min(height, max(1, round(width / narrowest)))
         across = min(width, max(1, round(height * widest)))
-        return (height - down) // 2, (width - across) // 2, down, across
+        return Box((height - down) // 2, (width - across) // 2, down, across)
 
     def apply_image(self, image: Picture, uniform: Sequence[float]) -> Picture:
         part = cut(image, *self.box(*size_of(image), uniform))
         return resize(part, self.size, self.interpolation)
-
-
-class RandomCropDecodeResize(RandomResizedCrop):
-    """`Decode` then `RandomResizedCrop`, pixel for pixel, but a JPEG is read only down to the box.
-
-    `reduced_scale` decodes a JPEG at 1/2, 1/4 or 1/8 where the box is then still as large as
-    `size`. That is faster, and changes pixels.
-    """
-
-    _decoder = Decode()
-
-    def __init__(
-        self,
-        size: checks.Size,
-        scale: Sequence[float] = (0.08, 1.0),
-        ratio: Sequence[float] = (3 / 4, 4 / 3),
-        interpolation: Inter = Inter.BILINEAR,
-        max_attempts: int = 10,
-        *,
-        reduced_scale: bool = False,
-    ) -> None:
-        super().__init__(size, scale, ratio, interpolation, max_attempts)
-        self.reduced_scale = arguments.flag("reduced_scale", reduced_scale)
-
-    @property
-    def kind(self) -> str:
-        """Under one seed, both ways to write this step choose the same boxes."""
-        return RandomResizedCrop.__name__
-
-    def intake(self, column: Column) -> Column:
-        return self._decoder.intake(column)
-
-    def apply_row(self, values: Values, uniform: Sequence[float]) -> Values:
-        return tuple([self._apply_file(file_bytes(value), uniform) for value in values])
-
-    def _apply_file(self, data: memoryview, uniform: Sequence[float]) -> Picture:
-        if header := jpeg.header_of(data):
-            check_pixels(header.height, header.width, self._decoder.max_pixels)
-            top, left, height, width = self.box(header.height, header.width, uniform)
-            shrink = self._shrink(height, width) if self.reduced_scale else 1
-            if (pixels := jpeg.decode_top(data, header, top + height, shrink)) is not None:
-                down = slice(round(top / shrink), round((top + height) / shrink))
-                across = slice(round(left / shrink), round((left + width) / shrink))
-                return resize(pixels[down, across], self.size, self.interpolation)
-        return self.apply_image(self._decoder.decode(data), uniform)
-
-    def _shrink(self, height: int, width: int) -> int:
-        # The decoder is told a size, and below 8 pixels a size may fit several scales.
-        spare = min(height // max(self.size[0], 8), width // max(self.size[1], 8))
-        return next((factor for factor in (8, 4, 2) if factor <= spare), 1)

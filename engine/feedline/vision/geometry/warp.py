@@ -7,7 +7,7 @@ import numpy as np
 
 from feedline import arguments
 from feedline.blocks.column import Array
-from feedline.vision import checks, opencv
+from feedline.vision import checks, limits, opencv
 from feedline.vision.geometry.resize import PILLOW_FILTERS
 from feedline.vision.images import ImageTransform, Picture, per_channel, size_of
 from feedline.vision.modes import Inter
@@ -103,9 +103,6 @@ class _Rotation(ImageTransform):
     def rotate(self, image: Picture, degrees: float) -> Picture:
         import cv2
 
-        if not isinstance(image, np.ndarray):
-            options = _pillow_options(image, self.resample, self.fill_value)
-            return image.rotate(degrees, expand=self.expand, center=self.center, **options)
         size = height, width = size_of(image)
         center = self.center or ((width - 1) / 2, (height - 1) / 2)
         matrix = cv2.getRotationMatrix2D(center, degrees % 360, 1)
@@ -113,6 +110,10 @@ class _Rotation(ImageTransform):
             across, down = np.abs(matrix[:, :2]) @ (width, height)
             matrix[:, 2] += ((across - width) / 2, (down - height) / 2)
             size = round(down), round(across)
+            limits.check_result(size, (height, width))
+        if not isinstance(image, np.ndarray):
+            options = _pillow_options(image, self.resample, self.fill_value)
+            return image.rotate(degrees, expand=self.expand, center=self.center, **options)
         return _warped(image, matrix, size, self.resample, self.fill_value)
 
 

@@ -86,9 +86,9 @@ class Erase(_Eraser):
         value: float | Sequence[float] = 0,
         inplace: bool = False,
     ) -> None:
-        self.top, self.left = arguments.integer("top", top, 0), arguments.integer("left", left, 0)
-        self.height = arguments.integer("height", height, 1)
-        self.width = arguments.integer("width", width, 1)
+        self.top, self.left = checks.pixels("top", top), checks.pixels("left", left)
+        self.height = checks.pixels("height", height, 1)
+        self.width = checks.pixels("width", width, 1)
         self.value = _colour(value)
         self.inplace = arguments.flag("inplace", inplace)
 
@@ -102,7 +102,7 @@ class CutOut(_Eraser):
     random = True
 
     def __init__(self, length: int, num_patches: int = 1, is_hwc: bool = True) -> None:
-        self.length = arguments.integer("length", length, 1)
+        self.length = checks.pixels("length", length, 1)
         self.num_patches = arguments.integer("num_patches", num_patches, 1, _MOST_PATCHES)
         self.is_hwc = arguments.flag("is_hwc", is_hwc)
 

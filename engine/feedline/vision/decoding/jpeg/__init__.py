@@ -1,0 +1,1 @@
+"""JPEG files, whole or in part. The terms are those of ITU T.81."""
