@@ -1,18 +1,17 @@
 """`use_sampler` and `add_sampler` on a dataset that is not a source, such as a concat."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
-from feedline.draws import derive
 from feedline.errors import ArgumentConflictError
 from feedline.execution.run import Run
+from feedline.operators.sampling import Sampling
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Joined, Picked, Rows
-from feedline.samplers.base import Population, Sampler, shard_within
+from feedline.samplers.base import Sampler, shard_within
 
 
-class Resample(Node):
+class Resample(Sampling):
     def __init__(self, input: Node, sampler: Sampler) -> None:
         if not input.random_access or input.endless:
             raise ArgumentConflictError(
@@ -21,7 +20,6 @@ class Resample(Node):
             )
         super().__init__(input)
         self.sampler = sampler
-        self.reshuffles = any(each.reshuffles for each in sampler.chain())
         self._ordinal = self.next_ordinal("sampler")
 
     @property
@@ -35,19 +33,10 @@ class Resample(Node):
     def arguments(self, run: Run) -> Any:
         return self.sampler.identity()
 
-    def size(self, at: Pass) -> int | None:
-        rows = self.input.size(at)
-        return None if rows is None else self.sampler.count_rows(rows)
+    def _offered(self, at: Pass) -> int | None:
+        return self.input.size(at)
 
     def parts(self, at: Pass) -> Iterator[Rows]:
-        if self.sampler.shard()[1] > 1:
-            # Shards are disjoint only if every rank deals from the same order.
-            at = replace(at, order_key=at.shared_order_key)
-        rows = Joined(list(self.input.parts(at)))
-        key = derive(at.order_key, "resample", self._ordinal)
-        for order in self.sampler.select(Population(len(rows), key, _no_labels, at.run.probing)):
+        rows = Joined(list(self.input.parts(self._agreed(at))))
+        for order in self._orders(at, len(rows), lambda column: None, "resample", self._ordinal):
             yield Picked(rows, order)
-
-
-def _no_labels(column: str) -> None:
-    return None

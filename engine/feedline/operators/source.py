@@ -13,11 +13,12 @@ from feedline.draws import derive, permutation
 from feedline.errors import DataError
 from feedline.execution.lookahead import chained
 from feedline.execution.run import Run
+from feedline.operators.sampling import Sampling
 from feedline.plan.describe import plain
 from feedline.plan.node import Node, Pass
 from feedline.plan.readers import IndexedReader, Reader, Span, StreamReader, Table
 from feedline.plan.rows import Rows, between
-from feedline.samplers.base import Population, Sampler
+from feedline.samplers.base import Sampler
 
 R = TypeVar("R", bound=Reader)
 
@@ -42,11 +43,10 @@ class Source(Node, Generic[R]):
         )
 
 
-class IndexedSource(Source[IndexedReader]):
+class IndexedSource(Source[IndexedReader], Sampling):
     def __init__(self, reader: IndexedReader, sampler: Sampler, workers: int | None) -> None:
         super().__init__(reader, workers)
         self.sampler = sampler
-        self.reshuffles = any(each.reshuffles for each in sampler.chain())
 
     def table(self, run: Run) -> Table:
         table = run.once(self.reader, lambda: self.reader.open(run))
@@ -61,15 +61,13 @@ class IndexedSource(Source[IndexedReader]):
     def shard(self) -> tuple[int, int]:
         return self.sampler.shard()
 
-    def size(self, at: Pass) -> int | None:
-        return self.sampler.count_rows(len(self.table(at.run)))
+    def _offered(self, at: Pass) -> int:
+        return len(self.table(at.run))
 
     def parts(self, at: Pass) -> Iterator[Rows]:
         table = self.table(at.run)
-        key = at.shared_order_key if self.shard[1] > 1 else at.order_key
-        population = Population(len(table), derive(key, "sampler"), table.labels, at.run.probing)
         position = 0
-        for order in self.sampler.select(population):
+        for order in self._orders(at, len(table), table.labels, "sampler"):
             yield table.in_order(order, at, partial(self.draws, at, first=position))
             position += len(order)
 

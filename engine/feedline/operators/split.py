@@ -9,8 +9,7 @@ from feedline import arguments
 from feedline.draws import derive, permutation
 from feedline.errors import ArgumentConflictError, PipelineError
 from feedline.execution.run import Run
-from feedline.operators.resample import Resample
-from feedline.operators.source import IndexedSource
+from feedline.operators.sampling import Sampling
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Joined, Picked, Rows, numbered
 from feedline.samplers.base import BuiltinSampler
@@ -20,7 +19,7 @@ _STREAM_BUFFER = 10000
 
 
 def check_samplers(plan: Node) -> None:
-    samplers = [node.sampler for node in plan.walk() if isinstance(node, IndexedSource | Resample)]
+    samplers = [node.sampler for node in plan.walk() if isinstance(node, Sampling)]
     if not all(isinstance(each, BuiltinSampler) for top in samplers for each in top.chain()):
         raise ArgumentConflictError(
             "split: a Python sampler may give another order each time, and the parts would "
