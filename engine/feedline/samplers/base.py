@@ -106,7 +106,7 @@ class Sampler:
         child = self.child_sampler
         offered = available if child is None else child.count_rows(available)
         count = None if offered is None else self._count(offered)
-        return None if count is None else min(count, self.num_samples or count)
+        return None if count is None else self._limited(count)
 
     def select(self, population: Population) -> Iterator[Index]:
         """An epoch's row numbers, in runs, so that a huge or endless order is never held whole."""
@@ -126,6 +126,9 @@ class Sampler:
             yield chosen if offered is None else offered[chosen]
             if not (left := left - len(chosen)):
                 return
+
+    def _limited(self, count: int) -> int:
+        return min(count, self.num_samples or count)
 
     def _arguments(self) -> Any:
         # A subclass's other attributes may be state that changes as epochs pass.

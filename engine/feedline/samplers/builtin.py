@@ -42,7 +42,7 @@ class SequentialSampler(BuiltinSampler):
         return available - self.start_index
 
     def _runs(self, population: Population) -> Iterator[Index]:
-        end = self.start_index + self._count(population.count)
+        end = self.start_index + self._limited(self._count(population.count))
         for start in range(self.start_index, end, _RUN_ROWS):
             yield np.arange(start, min(start + _RUN_ROWS, end))
 
@@ -60,7 +60,8 @@ class RandomSampler(BuiltinSampler):
 
     def _runs(self, population: Population) -> Iterator[Index]:
         if self.replacement:
-            yield Draws(population.key, np.arange(population.count)).below(population.count)
+            positions = np.arange(self._limited(population.count))
+            yield Draws(population.key, positions).below(population.count)
         else:
             yield permutation(population.key, population.count)
 
@@ -160,15 +161,22 @@ class WeightedRandomSampler(BuiltinSampler):
 
     def _runs(self, population: Population) -> Iterator[Index]:
         count = self._count(population.count)
-        candidates = np.flatnonzero(self.weights)
+        candidates = np.flatnonzero(self.weights > 0)
         weights = self.weights[candidates]
-        uniform = Draws(population.key, np.arange(count)).uniform(1)[:, 0]
+        positions = np.arange(self._limited(count) if self.replacement else count)
+        uniform = Draws(population.key, positions).uniform(1)[:, 0]
         if self.replacement:
             bounds = np.cumsum(weights)
             yield candidates[bounds[:-1].searchsorted(uniform * bounds[-1], "right")]
         else:
             # Exponential clocks ring in the order of weighted draws without replacement.
             yield candidates[np.argsort(-np.log1p(-uniform) / weights, kind="stable")]
+
+
+def _differs_from_last(labels: Index) -> Array:
+    differs = np.ones(labels.shape, bool)
+    differs[..., 1:] = labels[..., 1:] != labels[..., :-1]
+    return differs
 
 
 class PKSampler(BuiltinSampler):
@@ -203,14 +211,17 @@ class PKSampler(BuiltinSampler):
                 f"PKSampler needs a source with one class a row in column {self.class_column!r}"
             )
         rows = permutation(population.key, len(labels)) if self.shuffle else np.arange(len(labels))
-        # A row with several classes counts once in each.
-        labels = np.sort(np.column_stack([labels[rows]]), axis=1)
-        distinct = np.diff(labels, prepend=labels[:, :1].astype(np.int64) - 1) != 0
-        rows, labels = rows.repeat(distinct.sum(axis=1)), labels[distinct]
-        by_label = np.argsort(labels, kind="stable")
-        rows = rows[by_label]
-        _, starts, counts = np.unique(labels[by_label], return_index=True, return_counts=True)
-        by_class = rows[starts[:, None] + np.arange(self.num_val) % counts[:, None]]
+        labels = labels[rows]
+        if labels.ndim > 1:
+            # A row with several classes counts once in each.
+            distinct = _differs_from_last(labels := np.sort(labels, axis=1))
+            rows, labels = rows.repeat(distinct.sum(axis=1)), labels[distinct]
+        # NumPy sorts 16-bit keys by radix, several times faster.
+        narrow = labels.astype(np.int16)
+        by_label = np.argsort(narrow if np.array_equal(narrow, labels) else labels, kind="stable")
+        starts = np.flatnonzero(_differs_from_last(labels[by_label]))
+        counts = np.diff(starts, append=len(labels))
+        by_class = rows[by_label[starts[:, None] + np.arange(self.num_val) % counts[:, None]]]
         if self.shuffle:
             by_class = by_class[permutation(derive(population.key, "classes"), len(starts))]
         yield by_class.reshape(-1)
