@@ -250,6 +250,9 @@ class Strided(NumericColumn):
             starts = np.concatenate([each.starts for each in columns])
             if all(each.strides is None for each in columns):
                 return replace(first, starts=starts, shapes=shapes)
+            if first.table is None:
+                steps = np.concatenate([each.steps() for each in columns])
+                return cls(first.buffer, starts, shapes, steps)
         out = pool.empty((int(shapes.prod(axis=1).sum()),), first.dtype)
         start = 0
         for column in columns:

@@ -6,15 +6,25 @@ import numpy as np
 
 from feedline import arguments
 from feedline.blocks.block import Block, interleave
-from feedline.blocks.column import Index
+from feedline.blocks.column import Column, Dense, Index
+from feedline.blocks.strided import Strided
 from feedline.draws import Draws
 from feedline.transforms.base import Chain, Transform
 from feedline.transforms.function import Operations, as_transforms
+
+# From this size on, copying a row costs more than keeping track of a window on it.
+_LARGE_ROW_BYTES = 2048
+
+
+def _as_windows(column: Column) -> Column:
+    large = isinstance(column, Dense) and column.nbytes >= _LARGE_ROW_BYTES * len(column)
+    return Strided.of(column) if large else column
 
 
 def _dispatch(block: Block, draws: Draws, branches: Sequence[Chain], choices: Index) -> Block:
     """Run each row through the branch chosen for it. A branch's draws are its own."""
     pieces = []
+    block = Block(list(map(_as_windows, block.columns)))
     for number, branch in enumerate(branches):
         if (rows := np.flatnonzero(choices == number)).size:
             some = block if len(rows) == len(block) else block.take(rows)
@@ -66,6 +76,6 @@ class RandomOrder(_Branching):
         for choices in draws.bits(len(self._branches)).argsort(axis=1).T:
             if not len(block):
                 break
-            done = _dispatch(Block(block.columns), draws, self._branches, choices[: len(block)])
+            done = _dispatch(block, draws, self._branches, choices[: len(block)])
             block = done.or_failure(block.failure)
         return block

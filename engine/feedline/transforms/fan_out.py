@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from feedline.blocks.column import Column, starts_of
+from feedline.blocks.column import Column
 from feedline.blocks.elements import in_rows
 from feedline.blocks.strided import Strided
 from feedline.draws import Draws
@@ -23,19 +23,15 @@ class Unique(BlockTransform):
     """A row's distinct numbers in order, each element's place among them, and their counts."""
 
     def apply(self, columns: Sequence[Column], draws: Draws) -> Sequence[Column]:
+        from feedline.transforms.kernels import group_rows
+
         packed = Strided.of(only_column(columns)).compact()
         values, sizes = packed.buffer, packed.sizes
-        rows = np.repeat(np.arange(len(packed)), sizes)
-        distinct, codes = np.unique(values, return_inverse=True)
-        # A group is one value within one row.
-        _, firsts, groups, counts = np.unique(
-            rows * len(distinct) + codes, return_index=True, return_inverse=True, return_counts=True
-        )
-        order = firsts.argsort()
-        lengths = np.bincount(rows[firsts], minlength=len(packed))
-        places = order.argsort()[groups] - starts_of(lengths)[rows]
+        # Floats can be equal and differ in their bits, as zeros and NaNs do.
+        keys = values if values.dtype.kind in "biu" else np.unique(values, return_inverse=True)[1]
+        lengths, firsts, places, counts = group_rows(keys.astype(np.int64), sizes)
         return (
-            in_rows(values[firsts[order]], lengths[:, None]),
-            in_rows(places.astype(np.int32), sizes[:, None]),
-            in_rows(counts[order].astype(np.int32), lengths[:, None]),
+            in_rows(values[firsts], lengths[:, None]),
+            in_rows(places, sizes[:, None]),
+            in_rows(counts, lengths[:, None]),
         )

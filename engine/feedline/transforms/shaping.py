@@ -62,6 +62,17 @@ def _check_selection(value: object) -> list[int] | slice:
     return arguments.integers("slices", value if isinstance(value, list | tuple) else [value])
 
 
+def _cropped(column: Text | Strided, runs: Sequence[slice]) -> Column:
+    """Slices of step 1, on rows of any shapes at once."""
+    if isinstance(column, Text):
+        return replace(column, spans=_cropped(Strided.of(column.spans), runs))
+    for axis, run in enumerate(runs):
+        sides, which = np.unique(column.shapes[:, axis], return_inverse=True)
+        starts, stops, _ = np.array(list(map(run.indices, sides.tolist())))[which].T
+        column = column.crop(axis, starts, (stops - starts).clip(0))
+    return column
+
+
 class Slice(ColumnTransform):
     """Select along the leading axes, one for each argument. No axis is dropped.
 
@@ -77,6 +88,9 @@ class Slice(ColumnTransform):
     def apply_column(self, column: Column, draws: Draws) -> Column:
         if len(column.row_type(0).shape) < len(self.slices):
             raise ValueError(f"cannot slice {len(self.slices)} axes of {column.row_type(0)}")
+        runs = [each for each in self.slices if isinstance(each, slice) and each.step in (None, 1)]
+        if len(runs) == len(self.slices) and not column.is_uniform():
+            return _cropped(canonical(column), runs)
         return for_each_shape(column, lambda rows: rearranged(rows, self._select))
 
     def _select(self, rows: Array) -> Array:

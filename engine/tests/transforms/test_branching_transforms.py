@@ -89,3 +89,20 @@ def test_rows_before_a_failure_arrive(kind):
 def test_branches_must_give_the_same_number_of_columns():
     with pytest.raises(RuntimeError, match="2 columns"):
         list(ds.range(100).map(T.RandomApply([T.Duplicate()], 0.1)))
+
+
+@pytest.mark.parametrize("other", [vision.VerticalFlip(), vision.Invert(), np.flipud])
+def test_large_rows_take_their_branches_and_leave_the_source_alone(other):
+    images = np.random.default_rng(0).integers(0, 256, (40, 30, 31, 3), np.uint8)
+    stored = images.copy()
+    data = ds.NumpySlicesDataset(stored, shuffle=False)
+    taken = Counter()
+    for (found,), image in zip(
+        data.map(T.RandomChoice([vision.HorizontalFlip(), other])), images, strict=True
+    ):
+        mirrored = np.array_equal(found, image[:, ::-1])
+        assert mirrored or np.array_equal(found, other(image))
+        taken[mirrored] += 1
+        found[...] = 0
+    assert len(taken) == 2
+    assert np.array_equal(stored, images)

@@ -35,6 +35,9 @@ def padded(row, shape, value):
         (WORDS, T.PadEnd([9]), lambda row: padded(row, [9], "")),
         (GRIDS, T.PadEnd([None, 4]), lambda row: padded(row, [None, 4], 0)),
         (RAGGED, T.Slice(slice(1, -1)), lambda row: row[1:-1]),
+        (RAGGED, T.Slice(slice(-3, 4)), lambda row: row[-3:4]),
+        (GRIDS, T.Slice(slice(2, None), slice(-9, -2)), lambda row: row[2:, -9:-2]),
+        (GRIDS, T.PadEnd([3, 4], 9), lambda row: padded(row, [3, 4], 9)),
         (RAGGED, T.Slice(-1), lambda row: row[-1:]),
         (WORDS, T.Slice(slice(None, None, -2)), lambda row: row[::-2]),
         (WORDS, T.Slice(slice(4, None)), lambda row: row[4:]),
@@ -100,6 +103,12 @@ def test_unique_works_within_each_row():
         )
         expected.append({"distinct": np.int16(distinct), "places": places, "counts": counts})
     assert_same_rows(rows_of(data), expected)
+
+
+def test_unique_takes_zeros_and_nans_as_one_value_each():
+    distinct, places, counts = T.Unique()([0.0, np.nan, -0.0, 1.5, -np.nan])
+    np.testing.assert_array_equal(distinct, [0, np.nan, 1.5])
+    assert (places.tolist(), counts.tolist()) == ([0, 1, 0, 2, 1], [2, 2, 1])
 
 
 def blank(value):
