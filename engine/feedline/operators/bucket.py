@@ -29,7 +29,7 @@ def _lengths(column: Column) -> Index:
         raise ShapeError("bucket_batch_by_length: a scalar has no length; give a length function")
     numbers = column.spans if isinstance(column, Text) else column
     if isinstance(numbers, Listed):
-        return np.array([numbers.row_type(row).shape[0] for row in range(len(numbers))])
+        return np.array([row.shape[0] for row in numbers.as_arrays().views()])
     return Strided.of(numbers).shapes[:, 0]
 
 
@@ -92,22 +92,20 @@ class Bucket(Batching):
         return np.searchsorted(self.boundaries, lengths, "right")
 
     def parts(self, at: Pass) -> Iterator[Rows]:
-        waiting, number = Block(), 0
-        for block in computed(
-            at.run, self, self.input.parts(at.below_batch(min(self.batch_sizes)))
-        ):
+        waiting, buckets, number = Block(), np.empty(0, np.int64), 0
+        parts = self.input.parts(at.below_batch(min(self.batch_sizes)))
+        for block in computed(at.run, self, parts):
             rows = Joined([Held(each) for each in (waiting, block) if len(each)])
-            buckets = np.concatenate(
-                [self._buckets(each, at.run) for each in (waiting, block) if len(each)]
-            )
+            buckets = np.concatenate([buckets, self._buckets(block, at.run)])
             full, rest = self._deal(buckets)
             full.sort(key=lambda members: int(members[-1]))
             yield from self._batches(rows, full, at, number)
             number += len(full)
             left = np.sort(np.concatenate(rest))
             waiting = rows.fetch(left).settle() if len(left) else Block()
+            buckets = buckets[left]
         if len(waiting) and not self.drop_remainder:
-            rest = self._deal(self._buckets(waiting, at.run))[1]
+            rest = self._deal(buckets)[1]
             yield from self._batches(Held(waiting), [*filter(len, rest)], at, number)
 
     def _deal(self, buckets: Index) -> tuple[list[Index], list[Index]]:
@@ -129,7 +127,7 @@ class Bucket(Batching):
         names = self.column_names(at.run)
         padding = dict(self.pad_info or dict.fromkeys(names, (None, None)))
         if self.pad_to_boundary:
-            bucket = int(self._buckets(rows, at.run)[0])
+            bucket = int(self._buckets(rows.head(1), at.run)[0])
             if bucket == len(self.boundaries):
                 raise ShapeError(
                     f"{self.name}: a row is at least {self.boundaries[-1]} long, so it has no "

@@ -12,6 +12,7 @@ from feedline.errors import ColumnError, PipelineError
 from feedline.execution.run import Run
 from feedline.execution.stage import computed, held
 from feedline.execution.workers import start_run
+from feedline.operators.source import IndexedSource
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Rows
 from feedline.transforms.function import call_once
@@ -68,4 +69,7 @@ class FlatMap(Node):
                         f"after {list(expected)}"
                     )
                 inner = replace(at.within("flat_map", position, *self.shard), run=run)
-                yield from held(run, self, plan.parts(inner))
+                parts = plan.parts(inner)
+                # Starting threads would cost far more than reading such rows.
+                at_hand = isinstance(plan, IndexedSource) and plan.reader.in_memory
+                yield from parts if at_hand else held(run, self, parts)

@@ -24,7 +24,7 @@ class _Numbers(Table):
 
 class RangeReader(IndexedReader):
     name = "range"
-    may_be_empty = True
+    may_be_empty = in_memory = True
 
     def __init__(self, numbers: range) -> None:
         self.numbers = numbers

@@ -57,6 +57,8 @@ class Reader(ABC):
 class IndexedReader(Reader):
     # Finding no rows in files is nearly always a wrong path, and so an error.
     may_be_empty = False
+    # True if its tables hold nothing open and fetching from them is next to free.
+    in_memory = False
 
     @abstractmethod
     def open(self, run: Run) -> Table:

@@ -87,6 +87,7 @@ class Contents:
 
 class SlicesReader(IndexedReader):
     name = "NumpySlicesDataset"
+    in_memory = True
 
     def __init__(self, names: tuple[str, ...], columns: Sequence[Column]) -> None:
         self.names, self.contents = names, Contents(columns)
