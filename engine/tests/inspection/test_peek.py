@@ -9,7 +9,7 @@ import feedline as ds
 from feedline import vision
 from feedline.inspection.peeking.peek import Peek
 from feedline.inspection.peeking.pictures import colour_of
-from feedline.inspection.peeking.sheet import GAP, SIDE, draw_sheet
+from feedline.inspection.peeking.sheet import GAP, SIDE, Cell, draw_sheet
 
 
 def cells(data, count=4, corners=False):
@@ -121,3 +121,11 @@ def test_real_annotations(real_data):
     data = ds.VOCDataset(real_data / "mindspore/dataset/testVOC2012", "Detection", shuffle=False)
     counts = [len(row[1]) for row in data]
     assert [len(cell.boxes) for cell in cells(data, 16)] == counts
+
+
+def test_a_caption_beyond_ascii_stays_legible():
+    def drawn(caption):
+        return draw_sheet([Cell([np.zeros((8, 8, 3), np.uint8)], [], [caption])]).tobytes()
+
+    assert drawn("café") == drawn("cafe")
+    assert drawn("猫") != drawn("犬")

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -67,7 +69,9 @@ def draw_sheet(cells: Sequence[Cell]) -> Image.Image:
 
 
 def _fitted(text: str, width: int, draw: ImageDraw.ImageDraw, font: Font) -> str:
-    shown = text = text[:width]
+    # Pillow's own font draws every character beyond ASCII as the same box.
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text[:width]))
+    shown = text = unicodedata.normalize("NFC", bare).encode("ascii", "backslashreplace").decode()
     while draw.textlength(shown, font) > width:
         text = text[:-1]
         shown = text + "..."

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import TypeGuard
 
 from feedline.blocks.block import Block
-from feedline.blocks.column import Array, Column
+from feedline.blocks.column import Array, Column, Picks
 from feedline.blocks.strided import Strided
 from feedline.inspection.tracing.steps import Line
 from feedline.inspection.tracing.tracer import Kernel, Tracer
@@ -19,6 +20,21 @@ class _Watched(Strided):
     pending: tuple[Line, ...] = ()
     tracer: Tracer | None = None
 
+    @classmethod
+    def marking(cls, column: Strided, pending: tuple[Line, ...], tracer: Tracer | None) -> Strided:
+        parts = {each.name: getattr(column, each.name) for each in fields(Strided)}
+        return cls(**parts, pending=pending, tracer=tracer)
+
+    # For speed, these three make a plain `Strided`.
+    def take(self, picks: Picks) -> Strided:
+        return self.marking(super().take(picks), self.pending, self.tracer)
+
+    def transpose(self, order: Sequence[int]) -> Strided:
+        return self.marking(super().transpose(order), self.pending, self.tracer)
+
+    def through(self, table: Array, channel_axis: int) -> Strided:
+        return self.marking(super().through(table, channel_axis), self.pending, self.tracer)
+
     def write(self, out: Array) -> None:
         if self.tracer is None:
             return super().write(out)
@@ -27,7 +43,7 @@ class _Watched(Strided):
             super().write(out)
 
 
-def _deferred(column: Column, inputs: Sequence[Column]) -> bool:
+def _deferred(column: Column, inputs: Sequence[Column]) -> TypeGuard[Strided]:
     """Whether a transform left its work in this output, as a window or a table."""
     if not isinstance(column, Strided) or any(column is each for each in inputs):
         return False
@@ -47,6 +63,5 @@ def watched(before: Block, after: Block, line: Line, tracer: Tracer) -> Block:
     for at, column in enumerate(columns):
         if _deferred(column, before.columns):
             earlier = column.pending if isinstance(column, _Watched) else ()
-            parts = {each.name: getattr(column, each.name) for each in fields(Strided)}
-            columns[at] = _Watched(**parts, pending=(*earlier, line), tracer=tracer)
+            columns[at] = _Watched.marking(column, (*earlier, line), tracer)
     return Block(columns, after.failure)
