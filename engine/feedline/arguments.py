@@ -106,18 +106,6 @@ def path(name: str, value: object) -> str:
     return os.path.abspath(os.path.expanduser(value))
 
 
-def directory(name: str, value: object) -> str:
-    if not os.path.isdir(found := path(name, value)):
-        raise ValueError(f"{name} {found} does not exist or is not a directory")
-    return found
-
-
-def file(name: str, value: object) -> str:
-    if not os.path.isfile(found := path(name, value)):
-        raise ValueError(f"{name} {found} does not exist or is not a file")
-    return found
-
-
 def dtype(name: str, value: Any) -> np.dtype[Any]:
     """A NumPy dtype from a NumPy type, its name, or a MindSpore `mstype`."""
     if type(value).__module__.startswith("mindspore"):

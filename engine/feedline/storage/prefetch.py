@@ -46,7 +46,9 @@ class Prefetcher:
         return taken
 
     def _claim(self, position: int) -> Requests:
-        requests, size = self._ahead.pop(position, None) or (self._start(position), 0)
+        if position not in self._ahead:
+            return self._start(position)
+        requests, size = self._ahead.pop(position)
         self._bytes -= size
         return requests
 

@@ -7,6 +7,9 @@ import errno
 from contextlib import suppress
 from typing import Any
 
+from aiohttp import ClientError
+
+from feedline.storage.s3_shortcuts import Repeater, asked_key, parse_page
 from feedline.storage.store import MOST_REQUESTS, Store
 from feedline.storage.version import File, replaced
 
@@ -19,29 +22,50 @@ class S3Store(Store):
         given = self._options.get("config_kwargs") or {}
         return {**self._options, "config_kwargs": {"max_pool_connections": MOST_REQUESTS, **given}}
 
+    async def _shortcuts(self) -> Repeater:
+        """Fits both to the client, once."""
+        if not hasattr(self._own, "repeater"):
+            s3 = await self._shared()
+            await s3.set_session()
+            client = await s3.get_s3(self._bucket)
+            if not hasattr(self._own, "repeater"):
+                client.meta.events.register("before-parse.s3.ListObjectsV2", parse_page)
+                self._own.repeater = Repeater(client)
+        repeater: Repeater = self._own.repeater
+        return repeater
+
+    @property
+    def _bucket(self) -> str:
+        return self.origin.partition("://")[2]
+
     async def _ask(self, operation: str, **parameters: Any) -> Any:
         s3 = await self._shared()
-        bucket = self.origin.partition("://")[2]
-        return await s3._call_s3(operation, Bucket=bucket, **s3.req_kw, **parameters)
+        return await s3._call_s3(operation, Bucket=self._bucket, **s3.req_kw, **parameters)
 
     def _key(self, url: str) -> str:
         return url[len(self.origin) + 1 :]
 
     async def _get(self, url: str, **conditions: str) -> tuple[bytes, str]:
         """Some bytes, and the ETag of the object that they came from."""
-        from aiohttp import ClientError
+        key = self._key(url)
+        found = await (await self._shortcuts()).get(key, conditions)
+        data, etag = found or await self._get_through_client(key, conditions)
+        return data, etag.strip('"')
+
+    async def _get_through_client(self, key: str, conditions: dict[str, str]) -> tuple[bytes, str]:
+        asked_key.set(key)
 
         async def body(answer: Any) -> tuple[bytes, str]:
             try:
-                return await answer["Body"].read(), answer.get("ETag", "").strip('"')
+                return await answer["Body"].read(), answer.get("ETag", "")
             finally:
                 answer["Body"].close()
 
         for _ in range(_BODY_RETRIES):
-            answer = await self._ask("get_object", Key=self._key(url), **conditions)
+            answer = await self._ask("get_object", Key=key, **conditions)
             with suppress(ClientError):
                 return await body(answer)
-        return await body(await self._ask("get_object", Key=self._key(url), **conditions))
+        return await body(await self._ask("get_object", Key=key, **conditions))
 
     async def _read(self, url: str) -> bytes:
         return (await self._get(url))[0]
@@ -63,6 +87,7 @@ class S3Store(Store):
         files: list[File] = []
         while True:
             async with asyncio.timeout(self._patience(0)):
+                await self._shortcuts()
                 page = await self._ask("list_objects_v2", **query)
             files += [
                 File(f"{self.origin}/{each['Key']}", each["Size"], each["ETag"].strip('"'), self)

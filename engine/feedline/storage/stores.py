@@ -44,17 +44,24 @@ def store_of(url: str) -> Store:
 
 def connect(origin: str, driver: Any, options: Options) -> Store:
     """Equal settings share a store, and so its connections."""
-    from feedline.storage.s3 import S3Store
-    from feedline.storage.store import Store
-
     known = _connected.setdefault(origin, [])
     for settings, store in known:
         if settings == (driver, options):
             return store
     options = {name: copy.copy(v) if isinstance(v, dict) else v for name, v in options.items()}
-    store = (S3Store if hasattr(driver, "_call_s3") else Store)(origin, driver, options)
+    store = _kind_of_store(driver)(origin, driver, options)
     known.append(((driver, options), store))
     return store
+
+
+def _kind_of_store(driver: Any) -> type[Store]:
+    from feedline.storage.store import Store
+
+    if not hasattr(driver, "_call_s3"):
+        return Store
+    from feedline.storage.s3 import S3Store
+
+    return S3Store
 
 
 def _driver(protocol: str, url: str) -> Any:

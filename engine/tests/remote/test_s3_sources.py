@@ -12,7 +12,7 @@ from mindrecord_support import ALL_TYPES, as_read, row_of_all_types, write_mindr
 from tfrecord_support import record
 
 import feedline as ds
-from feedline import text
+from feedline import storage, text
 from feedline.errors import DataError
 
 pytestmark = pytest.mark.remote
@@ -30,6 +30,18 @@ def test_an_image_folder_with_odd_keys(bucket):
     expected = [{"image": files.pixels(n), "label": label} for n, label in enumerate(labels)]
     assert_same_rows(rows_of(data), expected)
     assert data.get_class_indexing() == {"a b": 0, "b empty": 1, "café": 2}
+
+
+def test_later_reads_bypass_the_client_and_yet_name_the_right_key(bucket, monkeypatch):
+    from s3fs import S3FileSystem
+
+    urls = [bucket.put(key, key) for key in ("a", "b c+d", "é/%20?#&=", "f//g~")]
+    files = storage.listing(bucket.url)
+    assert [file.path for file in files] == sorted(urls)
+    assert storage.read(urls[1]) == b"b c+d"
+    monkeypatch.setattr(S3FileSystem, "_call_s3", None)
+    assert [f"{bucket.url}/{data.decode()}" for data in storage.read_each(files)] == sorted(urls)
+    assert storage.read_ranges(files[1], [(1, 4)]) == [b" c+"]
 
 
 def test_a_listing_of_several_pages(bucket):

@@ -8,6 +8,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -131,7 +132,7 @@ class Shard:
     def _indexed_rows(self) -> Index:
         """From the index, since walking an object's rows would take a request for each."""
         with self._index() as db:
-            found = np.fromiter(db.execute(_ROW_PLACES), np.dtype((np.int64, (6,))))
+            found = np.fromiter(chain.from_iterable(db.execute(_ROW_PLACES)), np.int64)
         pages, starts, stops = found.reshape(-1, 2, 3).transpose(2, 1, 0)
         index = np.stack(
             [self._header_bytes + pages * self._page_bytes + starts, stops - starts], 1
