@@ -24,7 +24,7 @@ TOLERANCE = 0.05
 # After one round, a peer's worker count that is this far behind its best takes no more turns.
 HOPELESS = 0.8
 # Reading a process's memory slows it, so a timed epoch is sampled seldom.
-COLD_PAUSE, CHECK_PAUSE = 0.5, 0.02
+COLD_PAUSE, CHECK_PAUSE = 0.5, 0.05
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -54,6 +54,7 @@ def start_and_check(entrants: list[Entrant]) -> list[Measured]:
     measured, expected = [], None
     for entrant in entrants:
         each, family = entrant.contender, entrant.family
+        imported = family.memory_bytes()
         with family.watching_memory(COLD_PAUSE):
             cold = entrant.timed("cold")
         with entrant.turn(), family.watching_memory(CHECK_PAUSE):
@@ -64,7 +65,8 @@ def start_and_check(entrants: list[Entrant]) -> list[Measured]:
             work["close"], expected["close"], TOLERANCE, TOLERANCE
         ):
             raise ContenderFailed(f"{each.label} did other work: {work} against {expected}")
-        measured.append(Measured(each.label, each.role, each.part, family.peak_bytes, cold, []))
+        memory = imported, family.peak_bytes
+        measured.append(Measured(each.label, each.role, each.part, *memory, cold, []))
     return measured
 
 

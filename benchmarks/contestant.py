@@ -11,7 +11,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ Epoch = Callable[[], Iterable[Any]]
 # A prime, so that the values looked at fall on every channel and position.
 SAMPLE_STRIDE = 101
 # Long enough for the memory of the fastest epoch to be sampled several times.
-CHECK_SECONDS = 0.2
+CHECK_SECONDS = 0.25
 
 
 def _columns(batch: Any) -> list[np.ndarray]:
@@ -32,8 +32,8 @@ def _columns(batch: Any) -> list[np.ndarray]:
 class Contestant:
     """Each public method answers the request that names it."""
 
-    def __init__(self, set_up: Callable[[], Epoch]) -> None:
-        self._set_up = set_up
+    def __init__(self, contender: AbstractContextManager[Epoch], cleanup: ExitStack) -> None:
+        self._contender, self._cleanup = contender, cleanup
 
     def _count(self, batches: Iterable[Any]) -> int:
         if getattr(self._epoch, "unbatched", False):
@@ -42,7 +42,7 @@ class Contestant:
 
     def cold(self) -> dict[str, float]:
         began = time.perf_counter()
-        self._epoch = self._set_up()
+        self._epoch = self._cleanup.enter_context(self._contender)
         batches = iter(self._epoch())
         first = next(batches)
         self._opening, self._rows = _columns(first)[-1].tolist(), self._count([first])
@@ -62,6 +62,18 @@ class Contestant:
                 raise SystemExit(f"an epoch had {counted} rows, and the first had {self._rows}")
             rows += counted
         return {"rows": rows, "seconds": seconds}
+
+    def start_gil_probe(self) -> None:
+        from gil_probe import probe
+
+        self._gil_seconds = self._cleanup.enter_context(probe())
+
+    def warm_with_gil_probe(self, least_seconds: float) -> dict[str, float]:
+        return {**self.warm(least_seconds), "gil_seconds": self._gil_seconds()}
+
+    def pause_in_an_epoch(self) -> None:
+        self._paused = iter(self._epoch())
+        next(self._paused)
 
     def check(self) -> dict[str, Any]:
         """Facts about a warm epoch that show whether two contenders did the same work."""
@@ -89,9 +101,7 @@ def main() -> None:
     os.dup2(2, 1)
     contender = contextmanager(getattr(importlib.import_module(f"contenders.{module}"), function))
     with ExitStack() as stack:
-        contestant = Contestant(
-            lambda: stack.enter_context(contender(Path(folder), **json.loads(options)))
-        )
+        contestant = Contestant(contender(Path(folder), **json.loads(options)), stack)
         print(json.dumps("imported"), file=replies)
         for method, *arguments in map(json.loads, sys.stdin):
             print(json.dumps(getattr(contestant, method)(*arguments)), file=replies)

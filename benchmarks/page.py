@@ -30,6 +30,16 @@ def publish(name: str, markdown: str, page: Path = PERFORMANCE) -> None:
     page.write_text(f"{before}{begin}\n\n{markdown.strip()}\n\n{end}{after}")
 
 
+def add_publish_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--publish", action="store_true", help="also write docs/performance.md")
+
+
+def show(name: str, markdown: str, publishing: bool) -> None:
+    print(markdown)
+    if publishing:
+        publish(name, markdown)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name")

@@ -17,6 +17,7 @@ class Measured:
     label: str
     role: str
     part: int
+    imported_bytes: int
     peak_bytes: int
     cold: dict[str, float]
     warm: list[dict[str, float]]
@@ -50,6 +51,8 @@ def fastest(field: Iterable[Measured], role: str, label: str = "") -> Measured |
 
 
 def load(path: Path) -> Results:
+    if not path.exists():
+        return {}
     stored = json.loads(path.read_text())
     if stored["version"] != VERSION:
         raise SystemExit(f"{path} has version {stored['version']}; delete it and measure again")
@@ -58,6 +61,6 @@ def load(path: Path) -> Results:
 
 def save(path: Path, name: str, field: list[Measured]) -> None:
     """Replace one workload, and keep the others."""
-    merged = {**(load(path) if path.exists() else {}), name: field}
+    merged = {**load(path), name: field}
     stored = {"version": VERSION, "workloads": merged}
     path.write_text(json.dumps(stored, default=asdict, indent=1) + "\n")

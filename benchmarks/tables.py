@@ -60,11 +60,12 @@ def memory(results: Results) -> str:
             loader.label,
             _megabytes(ours),
             _megabytes(loader),
-            f"{ours.peak_bytes / loader.peak_bytes:.2f}",
             _verdict(ours.peak_bytes <= loader.peak_bytes),
+            *(f"{(each.peak_bytes - each.imported_bytes) / 1e6:,.0f}" for each in (ours, loader)),
         ]
         for name, field in results.items()
         if (ours := fastest(field, "feedline")) and (loader := fastest(field, "peer", "DataLoader"))
     ]
-    header = ["Workload", "Fastest DataLoader", "feedline, MB", "DataLoader, MB", "Ratio"]
-    return table([*header, "No more"], rows, text_columns=2)
+    header = ["Workload", "Fastest DataLoader", "feedline, MB", "DataLoader, MB", "No more"]
+    above = ["feedline, above its imports", "DataLoader, above its imports"]
+    return table(header + above, rows, text_columns=2)
