@@ -20,6 +20,12 @@ class HangsAsItBuilds(HangsWithAServer):
         self.open(pipeline, 1)
 
 
+class HalvesQueuedBatches(FeedlineAdapter):
+    def send(self, transfer, epochs):
+        get = super().send(transfer, epochs)
+        return lambda: [column[::2] for column in get()]
+
+
 class SpeaksMarkup(FeedlineAdapter):
     """Fails the scenario that drops a remainder, and lacks every source but one."""
 

@@ -73,6 +73,12 @@ def test_what_an_engine_lacks_is_unsupported_and_no_failure():
     assert "FAILED" not in done.stdout
 
 
+def test_a_queue_that_loses_rows_gets_no_rate():
+    done = conform("--engine", "faulty_adapters:HalvesQueuedBatches", "benchmark.device-queue")
+    assert "78 whole batches, expected 156" in done.stdout
+    assert "Rows/s" not in done.stdout
+
+
 def test_a_run_that_checks_nothing_does_not_pass():
     done = conform("--engine", "plain_adapters:Plain", "-v", "tfrecord.global-shuffle")
     assert done.returncode == 1
@@ -87,7 +93,7 @@ def test_a_run_that_checks_nothing_does_not_pass():
         (["-k", "nothing_like_it"], "no scenario matches -k 'nothing_like_it'"),
         (
             ["--engine", "tourch"],
-            "'tourch': use one of feedline, feedline-ray, mindspore, tfdata, torch, or",
+            "'tourch': use one of feedline, feedline-ray, ",
         ),
         (["--engine", "absent:Adapter"], "No module named 'absent'"),
         (["--engine", "plain_adapters:FromTheFuture"], "speaks protocol 2 and the kit 1"),

@@ -80,11 +80,14 @@ class Requests:
     def send(self, transfer: int, epochs: int) -> int:
         return self._keep(self._adapter.send(self._objects[transfer], epochs))
 
-    def receive(self, queue: int, count: int, keep: bool) -> list[Row]:
+    def receive(self, queue: int, count: int) -> list[Row]:
         for _ in range(count):
             batch = self._objects[queue]()
-            self.rows_so_far.append({str(i): v for i, v in enumerate(batch)} if keep else {})
+            self.rows_so_far.append({str(i): v for i, v in enumerate(batch)})
         return self.rows_so_far
+
+    def count_received(self, queue: int, count: int) -> int:
+        return sum(len(self._objects[queue]()[0]) for _ in range(count))
 
     def apply(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         return function(type(self._adapter), *arguments)

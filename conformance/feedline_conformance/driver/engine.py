@@ -107,8 +107,9 @@ class Reader(_Remote):
 class Queue(_Remote):
     def get(self, count: int, deadline: float | None = None) -> list[Row]:
         """The next batches, whose columns are named by position."""
-        batches = self.child.call("receive", self.number, count, True, deadline=deadline)
+        batches = self.child.call("receive", self.number, count, deadline=deadline)
         return cast(list[Row], batches)
 
     def drain(self, count: int) -> int:
-        return len(self.child.call("receive", self.number, count, False))
+        """Count the rows in the next batches, without keeping them."""
+        return cast(int, self.child.call("count_received", self.number, count))

@@ -26,7 +26,7 @@ def measure(benchmark: BenchmarkFixture, request: pytest.FixtureRequest) -> Meas
 
     def run(epoch: Callable[[], int]) -> None:
         batches = benchmark.pedantic(epoch, rounds=5, warmup_rounds=1)  # type: ignore[no-untyped-call]
-        assert batches == BATCHES, f"{batches} batches, expected {BATCHES}"
+        assert batches == BATCHES, f"{batches} whole batches, expected {BATCHES}"
         if benchmark.stats:
             rate = benchmark.extra_info["rows_per_second"] = ROWS / benchmark.stats["median"]
             request.node.user_properties.append(("rows_per_second", rate))
@@ -47,7 +47,7 @@ def test_iterate(engine: Engine, sample_data: SampleData, measure: Measure) -> N
 def test_device_queue(engine: Engine, sample_data: SampleData, measure: Measure) -> None:
     pipeline = training_batches(sample_data.cifar10(CIFAR).source(shuffle=True)).then("device_que")
     queue = engine.send(pipeline, epochs=-1)
-    measure(lambda: queue.drain(BATCHES))
+    measure(lambda: queue.drain(BATCHES) // BATCH_SIZE)
 
 
 @scenario("benchmark.warm-cache", "CIFAR-10, shuffled and normalized, from a warm cache")
