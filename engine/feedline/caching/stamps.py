@@ -64,6 +64,8 @@ def stamp_files(
     for path, file in chain(found, ((each.path, each) for each in objects)):
         # Reading the row will report a file that is missing.
         digest.update(f"{path!r}{file and (file.size, file.version)}".encode())
+        if file and not file.version:  # nothing would tell of an edit
+            digest.update(os.urandom(16))
         if file and file.changed > newest:
             newest = file.changed
     if unchanged_since and unchanged_since < newest <= time.time_ns():

@@ -16,6 +16,7 @@ from feedline.storage.reading import (
     read_object_ranges,
     read_ranges,
 )
+from feedline.storage.stores import environment
 from feedline.storage.urls import is_url, join
 from feedline.storage.version import File, is_outage
 
@@ -23,6 +24,7 @@ __all__ = [
     "File",
     "directory",
     "entries",
+    "environment",
     "file",
     "file_names",
     "for_each",

@@ -12,7 +12,7 @@ from feedline import arguments
 from feedline.errors import DataError
 from feedline.storage.looking import listing, stats
 from feedline.storage.stores import store_of
-from feedline.storage.urls import checked_url, is_url
+from feedline.storage.urls import can_list, checked_url, is_url
 
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -64,7 +64,8 @@ def _existing(name: str, value: object, wanted: str) -> str:
 
 
 def directory(name: str, value: object) -> str:
-    return _existing(name, value, "directory")
+    path = locate(name, value)
+    return _existing(name, path, "directory") if can_list(path) else path
 
 
 def file(name: str, value: object) -> str:

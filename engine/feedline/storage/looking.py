@@ -10,7 +10,7 @@ from stat import S_ISDIR
 
 from feedline.storage.ahead import in_order
 from feedline.storage.stores import store_of
-from feedline.storage.urls import is_url
+from feedline.storage.urls import can_list, is_url
 from feedline.storage.version import File, local_file, missing
 
 # Up to this many objects of a folder are asked for one by one, as it may hold millions of others.
@@ -58,11 +58,20 @@ def _stat_objects(wanted: Iterable[str]) -> dict[str, File | None]:
     folders: dict[str, list[str]] = defaultdict(list)
     for url in (listed := dict.fromkeys(wanted)):
         folders[url.rpartition("/")[0]].append(url)
-    crowded = [folder for folder, urls in folders.items() if len(urls) > _MOST_SINGLE]
-    for request in in_order((store_of(f"{each}/").entries(each, False), 0) for each in crowded):
-        # Where listing is not allowed or, as over HTTP, not possible, single requests will tell.
-        with suppress(FileNotFoundError, PermissionError):
-            found.update((file.path, file) for file in request.result())
+    crowded = [
+        each for each, urls in folders.items() if len(urls) > _MOST_SINGLE and can_list(each)
+    ]
+    listings = in_order((store_of(f"{each}/").entries(each, False), 0) for each in crowded)
+    for folder, request in zip(crowded, listings, strict=True):
+        try:
+            files = request.result()
+        except FileNotFoundError:
+            files = []
+        except PermissionError:  # single requests may yet be allowed
+            continue
+        found.update((file.path, file) for file in files)
+        if not files:
+            del folders[folder]
     rest = [url for urls in folders.values() for url in urls if url not in found]
     requests: Iterable[Future[File | None]] = in_order((store_of(u).stat(u), 0) for u in rest)
     for url, single in zip(rest, requests, strict=True):

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import copy
+import json
 import os
+import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -28,6 +31,17 @@ def _after_fork() -> None:
 os.register_at_fork(after_in_child=_after_fork)
 
 
+def environment() -> dict[str, str]:
+    """Variables that give a new process the settings that this one made in `fsspec.config`."""
+    variables = {}
+    for protocol, options in getattr(sys.modules.get("fsspec.config"), "conf", {}).items():
+        # Objects, such as a session, cannot be passed on.
+        with suppress(TypeError):
+            if options and protocol.isalnum():
+                variables[f"FSSPEC_{protocol.upper()}"] = json.dumps(options)
+    return variables
+
+
 def origin_of(url: str) -> str:
     protocol, _, rest = url.partition("://")
     return f"{protocol}://{rest.partition('/')[0]}"
@@ -49,15 +63,16 @@ def connect(origin: str, driver: Any, options: Options) -> Store:
         if settings == (driver, options):
             return store
     options = {name: copy.copy(v) if isinstance(v, dict) else v for name, v in options.items()}
-    store = _kind_of_store(driver)(origin, driver, options)
+    store = _kind_of_store(origin, driver)(origin, driver, options)
     known.append(((driver, options), store))
     return store
 
 
-def _kind_of_store(driver: Any) -> type[Store]:
+def _kind_of_store(origin: str, driver: Any) -> type[Store]:
     from feedline.storage.store import Store
 
-    if not hasattr(driver, "_call_s3"):
+    # The name of an access point reaches past the first slash, which only s3fs knows how to split.
+    if not hasattr(driver, "_call_s3") or "://arn:" in origin:
         return Store
     from feedline.storage.s3 import S3Store
 

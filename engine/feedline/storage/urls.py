@@ -13,6 +13,11 @@ def is_url(path: str) -> bool:
     return path[:1] != "/" and _URL.match(path) is not None
 
 
+def can_list(url: str) -> bool:
+    """A web server has no folders to ask about."""
+    return not url.startswith(("http://", "https://"))
+
+
 def join(folder: str, name: str) -> str:
     """`name` may also be absolute or a URL. A store knows no `.` or `..`, so those are resolved."""
     if is_url(name):

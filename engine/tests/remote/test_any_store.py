@@ -5,9 +5,19 @@ import sys
 import threading
 import traceback
 from concurrent.futures import Future
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from engine_support import column_of, engine_threads, rows_before_error, rows_of, wait_until
+from engine_support import (
+    assert_same_rows,
+    column_of,
+    engine_threads,
+    rows_before_error,
+    rows_of,
+    wait_until,
+)
+from image_files_support import write_celeba
 
 import feedline as ds
 from feedline import storage
@@ -122,6 +132,27 @@ def test_a_replaced_object_is_noticed_by_its_time(watched):
     watched.write("a/b", "new")
     with pytest.raises(OSError, match="changed while it was being read"):
         storage.read_ranges(file, [(0, 2)])
+
+
+class Unlisted(SimpleHTTPRequestHandler):
+    def list_directory(self, path):
+        self.send_error(403)
+
+    def log_message(self, *details):
+        pass
+
+
+def test_a_web_server_that_lists_nothing(tmp_path):
+    rows = write_celeba(tmp_path, [f"{n}é.png" for n in range(6)], "0" * 6)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Unlisted, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            url = f"http://127.0.0.1:{server.server_port}"
+            assert_same_rows(rows_of(ds.CelebADataset(url, shuffle=False)), rows)
+            files = storage.stats(f"{url}/{n}é.png" for n in range(7))
+        finally:
+            server.shutdown()
+    assert [file and file.size for file in files] == [*(len(row["image"]) for row in rows), None]
 
 
 @pytest.mark.parametrize("url", ["watched://me:hunter2@host/a", "watched://host/a?x=1&sig=hunter2"])

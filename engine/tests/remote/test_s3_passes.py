@@ -176,6 +176,16 @@ def test_a_pickled_table_takes_its_endpoint_and_credentials_along(bucket):
     assert [each.tobytes() for each in pickle.loads(done.stdout)] == [b"15", b"10"]
 
 
+def test_settings_made_in_code_reach_worker_processes(bucket, endpoint, monkeypatch):
+    from fsspec.config import conf
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"{endpoint}/no/such/place")
+    monkeypatch.setitem(conf, "s3", {"endpoint_url": endpoint})
+    data = ds.TextFileDataset(bucket.put("list.txt", bucket.put("value", "42")))
+    read = data.map(lambda url: int(storage.read(url.item())), python_multiprocessing=True)
+    assert numbers(rows_of(read)) == [42]
+
+
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_and_its_parent_both_read(bucket):
     data = images(bucket)[0](shuffle=False)

@@ -14,6 +14,7 @@ from contextlib import suppress
 from io import FileIO
 from typing import Any
 
+from feedline import storage
 from feedline.execution.processes.link import Link, Parcel
 from feedline_cache.store.files import memory_file
 
@@ -42,7 +43,7 @@ class WorkerDied(Exception):
 def surroundings() -> object:
     """What a worker started on this thread would inherit."""
     cpus = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-    return os.getcwd(), list(sys.path), dict(os.environ), cpus
+    return os.getcwd(), list(sys.path), dict(os.environ), storage.environment(), cpus
 
 
 class Worker:
@@ -61,7 +62,7 @@ class Worker:
             shared = theirs.fileno(), file.fileno(), watched, self._progress.fileno()
             self._process = subprocess.Popen(
                 [sys.executable, "-c", _PROGRAM, *map(str, (*shared, *sys.path))],
-                env={**_ENVIRONMENT, **os.environ},
+                env={**_ENVIRONMENT, **os.environ, **storage.environment()},
                 stdin=subprocess.DEVNULL,
                 pass_fds=shared,
                 # Out of the terminal's reach, so that Ctrl-C cannot hit it even as it starts.

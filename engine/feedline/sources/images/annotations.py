@@ -1,7 +1,8 @@
 """Reading the text, JSON and XML files that describe images, with errors that name the place."""
 
+from contextlib import suppress
 from typing import Any, TypeVar
-from xml.etree.ElementTree import Element, TreeBuilder
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder, fromstring
 from xml.parsers import expat
 
 import msgspec
@@ -41,7 +42,12 @@ def parse_json(text: Any, kind: type[T], where: str) -> T:
 def parse_xml(data: bytes, path: str) -> Element:
     """The root element. ElementTree's own parser cannot refuse entities."""
     # Counting the depth is slow, and most files have too few tags to need it.
-    builder = _ShallowBuilder() if data.count(b"<") > MOST_XML_DEPTH else TreeBuilder()
+    few_tags = data.count(b"<") <= MOST_XML_DEPTH
+    # That parser is quicker, and reads alike what has no declarations, namespaces or UTF-16.
+    if few_tags and not (b"<!" in data or b"xmlns" in data or b"\0" in data):
+        with suppress(ParseError, ValueError, LookupError):
+            return fromstring(data)
+    builder = TreeBuilder() if few_tags else _ShallowBuilder()
     parser = expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end

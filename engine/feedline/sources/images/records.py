@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,18 +11,22 @@ from feedline import arguments, storage
 from feedline.blocks.column import Array
 from feedline.errors import DataError
 from feedline.sources.base import MappableDataset, SamplerArgument, choose_sampler
+from feedline.sources.files import OBJECTS_AT_ONCE
 from feedline.sources.images.reader import ImageReader
 
 
 def read_together(paths: Sequence[str], sizes: Sequence[int], header_bytes: int = 0) -> Array:
     """What follows each file's header, end to end."""
-    buffer, start = np.empty(sum(sizes), np.uint8), 0
-    for path, size in zip(paths, sizes, strict=True):
+    buffer = np.empty(sum(sizes), np.uint8)
+
+    def fill(path: str, part: Array) -> None:
         with io.BufferedReader(storage.open_stream(path)) as file:
             file.seek(header_bytes)
-            if file.readinto(buffer[start : start + size].data) != size:
+            if file.readinto(part.data) != len(part):
                 raise DataError(f"{path} changed while it was being read")
-        start += size
+
+    with ThreadPoolExecutor(OBJECTS_AT_ONCE) as pool:
+        list(pool.map(fill, paths, np.split(buffer, np.cumsum(sizes[:-1], dtype=int))))
     return buffer
 
 

@@ -64,12 +64,21 @@ def _flag(parent: Element, tag: str) -> int:
     return int(value)
 
 
+def _corners(box: Element) -> list[float]:
+    try:
+        corners = [float(box.findtext(tag) or 0) for tag in _CORNERS]
+        if math.isfinite(sum(corners)):
+            return corners
+    except ValueError:
+        pass
+    return [_number(box, tag) for tag in _CORNERS]
+
+
 def _parse_object(element: Element) -> _Object:
     name, box = element.findtext("name", "").strip(), element.find("bndbox")
     if not name or box is None:
         raise ValueError("an <object> needs a <name> and a <bndbox>")
-    corners = [_number(box, tag) for tag in _CORNERS]
-    return _Object(name, corners, _flag(element, "difficult"), _flag(element, "truncated"))
+    return _Object(name, _corners(box), _flag(element, "difficult"), _flag(element, "truncated"))
 
 
 def _parse_objects(data: bytes, path: str) -> list[_Object]:
