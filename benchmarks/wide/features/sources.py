@@ -64,6 +64,12 @@ def _ragged_tfrecord(ds: Any, size: Size) -> Any:
 IN_MEMORY = [
     Feature("NumpySlicesDataset", lambda ds, size: data.source(ds, x=data.numbers(size))),
     Feature("NumpySlicesDataset strings", lambda ds, size: data.source(ds, x=data.tokens(size))),
+    Feature(
+        "NumpySlicesDataset shuffled images",
+        lambda ds, size: ds.NumpySlicesDataset(data.images(size), ["x"], shuffle=True),
+        images=True,
+        random=True,
+    ),
     Feature("GeneratorDataset list", _indexed(data.numbers)),
     Feature("GeneratorDataset list of strings", _indexed(lambda s: data.sentences(s).tolist())),
     Feature("GeneratorDataset list of images", _indexed(data.images), images=True),

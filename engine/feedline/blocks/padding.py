@@ -56,7 +56,8 @@ def pad(column: Column, shape: Shape | None, value: Any) -> Column:
     """Fill or cut the end of each axis. None stands for the longest row's side, or for zero."""
     if column.kind_changes() and (column := _empty_rows_retyped(column)).kind_changes():
         raise ValueError("its rows differ in dtype or rank")
-    column = canonical(column) if isinstance(column, Listed) else column
+    if isinstance(column, Listed) and not _holds_long_runs(column):
+        column = canonical(column)
     rank = len(column.row_type(0).shape)
     sides = [None] * rank if shape is None else list(shape)
     if len(sides) != rank:
@@ -71,7 +72,15 @@ def pad(column: Column, shape: Shape | None, value: Any) -> Column:
         return replace(column, data=data, spans=spans)
     if isinstance(value, str | bytes):
         raise TypeError(f"numbers need a number to pad with, not {value!r}")
-    return _pad_numbers(column, sides, 0 if value is None else value) if rank else column
+    if not rank or (shape is None and value is None and column.is_uniform()):
+        return column
+    return _pad_numbers(column, sides, 0 if value is None else value)
+
+
+def _holds_long_runs(column: Listed) -> bool:
+    """Whether copying these numbers row by row costs less than packing them first."""
+    first = column.views()[0]
+    return type(first) is np.ndarray and first.dtype.kind in "biufc" and first.nbytes >= 8192
 
 
 def _empty_rows_retyped(column: Column) -> Column:
@@ -82,15 +91,16 @@ def _empty_rows_retyped(column: Column) -> Column:
 
 
 def _pad_numbers(column: Column, sides: Shape, value: Any) -> Column:
-    view = Strided.of(column)
-    longest = view.shapes.max(axis=0).tolist()
+    view = None if isinstance(column, Listed) else Strided.of(column)
+    shapes = view.shapes if view else np.array([row.shape for row in column.views()])
+    longest = shapes.max(axis=0).tolist()
     shape = [most if side is None else side for side, most in zip(sides, longest, strict=True)]
-    out = pool.empty((len(view), *shape), view.dtype)
+    out = pool.empty((len(column), *shape), column.row_type(0).dtype)
     out[...] = value
-    if view.rank == 1 or (view.shapes[:, 1:] == shape[1:]).all():
+    if view and (view.rank == 1 or (shapes[:, 1:] == shape[1:]).all()):
         view.write_leading(out)
     else:
-        for target, row in zip(out, view.views(), strict=True):
+        for target, row in zip(out, column.views(), strict=True):
             kept = tuple(map(slice, map(min, shape, row.shape)))
             target[kept] = row[kept]
     return Dense(out)

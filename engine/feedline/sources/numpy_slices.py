@@ -66,13 +66,22 @@ def _column(name: str, values: Any) -> Column:
         raise ValueError(f"column {name!r} of data: {error}") from None
 
 
+def _protected(taken: Column, stored: Column) -> Column:
+    """Rows that were gathered are a copy already, and freezing them would cost another."""
+    if isinstance(taken, Dense) and isinstance(stored, Dense):
+        return taken.frozen() if np.may_share_memory(taken.array(), stored.array()) else taken
+    return taken.frozen()
+
+
 class _Slices(Table):
     def __init__(self, columns: Sequence[Column]) -> None:
         super().__init__(len(columns[0]))
         self._held = Held(Block(columns))
 
     def fetch(self, picks: Index) -> Block:
-        return Block([column.frozen() for column in self._held.fetch(picks).columns])
+        return Block(
+            list(map(_protected, self._held.fetch(picks).columns, self._held.block.columns))
+        )
 
 
 @dataclass(frozen=True)

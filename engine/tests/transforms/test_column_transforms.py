@@ -9,6 +9,7 @@ from feedline.errors import TransformError
 GENERATOR = np.random.default_rng(0)
 RAGGED = [GENERATOR.integers(0, 6, GENERATOR.integers(2, 8), np.int16) for _ in range(120)]
 WORDS = [np.array(["", "a", "早上", "b", "ab", "é"])[row] for row in RAGGED]
+LONG = [np.tile(row, 2100) for row in RAGGED[:20]]
 GRIDS = [np.outer(row[: 2 + at % 2], row) for at, row in enumerate(RAGGED)]
 
 
@@ -38,6 +39,7 @@ def padded(row, shape, value):
         (RAGGED, T.Slice(slice(-3, 4)), lambda row: row[-3:4]),
         (GRIDS, T.Slice(slice(2, None), slice(-9, -2)), lambda row: row[2:, -9:-2]),
         (GRIDS, T.PadEnd([3, 4], 9), lambda row: padded(row, [3, 4], 9)),
+        (LONG, T.PadEnd([9000], 7), lambda row: padded(row, [9000], 7)),
         (RAGGED, T.Slice(-1), lambda row: row[-1:]),
         (WORDS, T.Slice(slice(None, None, -2)), lambda row: row[::-2]),
         (WORDS, T.Slice(slice(4, None)), lambda row: row[4:]),
