@@ -81,7 +81,7 @@ class Contest:
 
     def _take_turns(self, case: Case, turns: dict[str, list[float]]) -> None:
         def enter(name: str) -> None:
-            self._processes[name].call("open", case.name)
+            self._processes[name].call("open", case.name, self._seconds)
             turns[name] = [self._turn(name)]
 
         # MindSpore goes first, since only it can write MindRecord files.

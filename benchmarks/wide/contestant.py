@@ -20,10 +20,10 @@ class Contestant:
         self._contender = getattr(contenders, contender)
         self._stack = ExitStack()
 
-    def open(self, name: str) -> None:
-        """Builds a case and warms it up."""
+    def open(self, name: str, least_seconds: float) -> None:
+        """Builds a case and warms it up for a turn."""
         self._reader = self._stack.enter_context(self._contender(CASES[name]))
-        deque(self._reader.epoch(), 0)
+        self.turn(least_seconds, cpu=False)
 
     def turn(self, least_seconds: float, cpu: bool) -> float:
         """The seconds that an epoch takes, over as many whole ones as fill the turn."""

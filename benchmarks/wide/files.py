@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import struct
+import tarfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -87,6 +88,24 @@ def mindrecord(folder: Path, size: Size, ragged: bool = False) -> Path:
     writer.add_schema({"x": {"type": "int64", "shape": [-1]}, "label": {"type": "int32"}})
     writer.write_raw_data(_records(size, ragged))
     writer.commit()
+    return path
+
+
+@once
+def parquet(folder: Path, size: Size) -> Path:
+    import pyarrow.parquet
+
+    columns = {"x": list(data.numbers(size)), "text": data.sentences(size).tolist()}
+    pyarrow.parquet.write_table(pyarrow.table(columns), path := folder / "rows.parquet")
+    return path
+
+
+@once
+def tar(folder: Path, size: Size) -> Path:
+    with tarfile.open(path := folder / "rows.tar", "w", format=tarfile.USTAR_FORMAT) as archive:
+        for photo, label in zip(_photos(folder, size), data.labels(size.images), strict=True):
+            for member in (photo, _write(photo.with_suffix(".cls"), str(label))):
+                archive.add(member, member.name)
     return path
 
 

@@ -1,6 +1,7 @@
 """The sources. Files are read in stored order, so that the rows can be compared."""
 
-from collections.abc import Callable
+import tarfile
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..case import ROWS, Feature, Size
 
 
 def in_files(
-    name: str, paths: Callable[[Size], Any], options: dict[str, Any] | None = None, **traits: bool
+    name: str, paths: Callable[[Size], Any], options: dict[str, Any] | None = None, **traits: Any
 ) -> Feature:
     def build(ds: Any, size: Size) -> Any:
         found = paths(size)
@@ -61,6 +62,31 @@ def _ragged_tfrecord(ds: Any, size: Size) -> Any:
     return ds.TFRecordDataset(*files.tfrecord(size, True), shuffle=False).rename("x", "values")
 
 
+def _parquet_by_hand(ds: Any, size: Size) -> Any:
+    import pyarrow.parquet
+
+    path = files.parquet(size)
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for batch in pyarrow.parquet.ParquetFile(path).iter_batches():
+            x = batch["x"].flatten().to_numpy().reshape(len(batch), -1)
+            yield from zip(x, batch["text"].to_pylist(), strict=True)
+
+    return ds.GeneratorDataset(rows, ["x", "text"], shuffle=False)
+
+
+def _tar_by_hand(ds: Any, size: Size) -> Any:
+    path = files.tar(size)
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        with tarfile.open(path, "r:") as archive:
+            contents = (archive.extractfile(member).read() for member in archive)
+            for photo in contents:
+                yield np.frombuffer(photo, np.uint8), int(next(contents))
+
+    return ds.GeneratorDataset(rows, ["jpg", "cls"], shuffle=False)
+
+
 IN_MEMORY = [
     Feature("NumpySlicesDataset", lambda ds, size: data.source(ds, x=data.numbers(size))),
     Feature("NumpySlicesDataset strings", lambda ds, size: data.source(ds, x=data.tokens(size))),
@@ -89,6 +115,7 @@ RECORDS = [
     in_files("CLUEDataset", files.clue),
     in_files("TFRecordDataset", files.tfrecord),
     Feature("TFRecordDataset ragged", _ragged_tfrecord, ragged=True),
+    in_files("ParquetDataset", files.parquet, mindspore=_parquet_by_hand),
     in_files("MindDataset", files.mindrecord),
     in_files("MindDataset ragged", lambda size: files.mindrecord(size, True), ragged=True),
 ]
@@ -100,6 +127,9 @@ IMAGES = [
     fixed_rows("Cifar100Dataset", lambda: files.cifar("train.bin", 50_000, 2)),
     in_files("ImageFolderDataset", files.image_folder, **ENCODED),
     in_files("ImageFolderDataset decoded", files.image_folder, {"decode": True}, images=True),
+    in_files(
+        "WebDataset", files.tar, {"columns_list": ["jpg", "cls"]}, mindspore=_tar_by_hand, **ENCODED
+    ),
     in_files("ManifestDataset", files.manifest, **ENCODED),
     in_files("CelebADataset", files.celeba, **ENCODED),
     in_files("VOCDataset", files.voc, {"task": "Detection"}, **ENCODED),
