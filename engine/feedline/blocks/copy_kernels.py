@@ -3,6 +3,7 @@
 import numpy as np
 from numba import uint64
 
+from feedline.blocks.byte_lookup import look_up_vectors
 from feedline.blocks.column import Array, Index
 from feedline.blocks.compiled import inlined, moving_kernel
 from feedline.blocks.memory_hints import (
@@ -110,6 +111,10 @@ def copy_windows(
                 rest //= shape[axis]
             for plane in range(planes):
                 start = origin + plane * plane_step
+                if table is None and width == 3 and step == 1 and line_step == -3:
+                    _mirror(source, start, lines, target, at)
+                    at += lines * width
+                    continue
                 if by_pixel:
                     for part in range(width):
                         first, entries = start + part * step, 256 * min(part, last_channel)
@@ -140,6 +145,14 @@ def copy_windows(
 
 
 @inlined
+def _mirror(source: Array, start: int, count: int, target: Array, at: int) -> None:
+    """A flipped line of RGB pixels. With constant strides the loop vectorises."""
+    for pixel in range(count):
+        for part in range(3):
+            target[uint64(at + 3 * pixel + part)] = source[uint64(start - 3 * pixel + part)]
+
+
+@inlined
 def _copy_line(
     source: Array,
     start: int,
@@ -155,7 +168,7 @@ def _copy_line(
             _copy(source, start, count, target, at)
         else:
             _gather(source, start, stride, count, table, entries, target, at, 1)
-    else:
+    elif stride != 1 or not look_up_vectors(source, start, count, table, entries, target, at):
         first, stop = _streamed(target, at, count)
         _gather(source, start, stride, first, table, entries, target, at, 1)
         for step in range(first, stop, CACHE_LINE // item_bytes(target)):

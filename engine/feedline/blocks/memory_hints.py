@@ -37,7 +37,7 @@ def item_bytes(typing_context: Any, array: Any) -> Any:
     return types.int64(array), generate
 
 
-def _element(context: Any, builder: Any, kind: Any, value: Any, index: Any) -> Any:
+def element(context: Any, builder: Any, kind: Any, value: Any, index: Any) -> Any:
     """The address of an element of a flat array, checked if Numba is told to check bounds."""
     array = context.make_array(kind)(context, builder, value)
     if context.enable_boundscheck:
@@ -58,8 +58,8 @@ def stream_copy(typing_context: Any, source: Any, start: Any, target: Any, at: A
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         values, first, out, place = arguments
         for offset in (first.type(lanes - 1), first.type(0)):
-            read = _element(context, builder, source, values, builder.add(first, offset))
-            write = _element(context, builder, target, out, builder.add(place, offset))
+            read = element(context, builder, source, values, builder.add(first, offset))
+            write = element(context, builder, target, out, builder.add(place, offset))
         whole = ir.VectorType(_WORD, CACHE_LINE // 4).as_pointer()
         _store_past_caches(builder, builder.load(builder.bitcast(read, whole), align=1), write)
 
@@ -87,13 +87,13 @@ def stream_lookup(
         line = ir.Constant(ir.VectorType(kind, lanes), None)
         for lane in range(lanes):
             offset = builder.add(first, builder.mul(step, index(lane)))
-            byte = builder.load(_element(context, builder, source, stored, offset))
+            byte = builder.load(element(context, builder, source, stored, offset))
             entry = builder.add(origin, builder.zext(byte, index))
-            address = _element(context, builder, table, values, entry)
+            address = element(context, builder, table, values, entry)
             value = builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
             line = builder.insert_element(line, value, _WORD(lane))
-        _element(context, builder, target, out, builder.add(place, index(lanes - 1)))
-        _store_past_caches(builder, line, _element(context, builder, target, out, place))
+        element(context, builder, target, out, builder.add(place, index(lanes - 1)))
+        _store_past_caches(builder, line, element(context, builder, target, out, place))
 
     whole = types.int64
     return types.void(source, whole, whole, table, whole, target, whole), generate

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.blocks.column import Array, Column, RowType
+from feedline.blocks.column import Array, Column, RowType, read_only
 from feedline.blocks.convert import is_pil_image
 from feedline.blocks.listed import Listed
 from feedline.transforms.base import LibraryTransform, Values
@@ -54,6 +54,11 @@ def cut(image: Picture, top: int, left: int, height: int, width: int) -> Picture
     return image.crop((left, top, left + width, top + height))
 
 
+def lines_of(image: Array) -> Array:
+    """Contiguous, read-only and of rank 2: the one form for which kernels are compiled."""
+    return read_only(np.ascontiguousarray(image).reshape(len(image), -1))
+
+
 def to_pil(image: Picture) -> Picture:
     from PIL import Image
 
@@ -66,6 +71,9 @@ def to_pil(image: Picture) -> Picture:
             "a PIL image has one channel, or up to four of uint8; "
             f"got {RowType(image.dtype, image.shape)}"
         )
+    if image.shape[2:] == (3,):
+        return Image.frombytes("RGB", image.shape[1::-1], np.ascontiguousarray(image).data)
+    # Pillow would share the memory of the other modes.
     return Image.fromarray(np.array(image, order="C"))
 
 

@@ -81,14 +81,40 @@ def call(function: Callable[..., Array], image: Array, *values: Any, **options: 
     return result if result.ndim == image.ndim else result[..., None]
 
 
-def blend(image: Array, other: Array, weight: float) -> Array:
+def _splits(image: Array) -> bool:
+    return image.dtype in _NATIVE and image.ndim == 3 and 1 < image.shape[2] <= _MOST_CHANNELS
+
+
+def split(image: Array) -> Array:
+    """A new (C, H, W) array of an (H, W) or (H, W, C) image."""
+    import cv2
+
+    if not _splits(image):
+        return np.array(np.atleast_3d(image).transpose(2, 0, 1), order="C")
+    planes = np.empty((image.shape[2], *image.shape[:2]), image.dtype)
+    cv2.split(image, list(planes))
+    return planes
+
+
+def merge(planes: Array) -> Array:
+    """The inverse of `split`, as (H, W, C)."""
+    import cv2
+
+    image = planes.transpose(1, 2, 0)
+    return cv2.merge(list(planes)) if _splits(image) and image.size else image
+
+
+def blend(image: Array, other: Array, weight: float, out: Array | None = None) -> Array:
     """`image * weight + other * (1 - weight)`; integers are rounded and saturate."""
     import cv2
 
-    if image.dtype not in _NATIVE:
+    out = np.empty(image.shape, image.dtype) if out is None else out
+    if image.dtype in _NATIVE:
+        share = np.float32(weight)
+        rest = float(np.float32(1) - share)
+        other, image = other.reshape(1, -1), image.reshape(1, -1)
+        cv2.addWeighted(other, rest, image, float(share), 0, out.reshape(1, -1))
+    else:
         wide = blend(image.astype(np.float64), other.astype(np.float64), weight)
-        return rounded_to(wide, image.dtype)
-    share = np.float32(weight)
-    rest = float(np.float32(1) - share)
-    mixed = cv2.addWeighted(other.reshape(1, -1), rest, image.reshape(1, -1), float(share), 0)
-    return mixed.reshape(image.shape)
+        out[...] = rounded_to(wide, image.dtype)
+    return out

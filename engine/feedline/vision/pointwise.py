@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from feedline import arguments
+from feedline.blocks import pool
 from feedline.blocks.column import Array
 from feedline.transforms.pointwise import Pointwise
 
@@ -40,7 +41,15 @@ class Normalize(Pointwise):
         self._channel_axis = -1 if is_hwc else -3
 
     def formula(self, values: Array) -> Array:
-        shape = () if self._channels == 1 else (-1,) if self.is_hwc else (-1, 1, 1)
-        mean, std = (np.array(each, np.float32).reshape(shape) for each in (self.mean, self.std))
-        result: Array = (values.astype(np.float32) - mean) / std
+        both = np.array([self.mean, self.std], np.float32)
+        if self._channels == 1:
+            mean, std = both[:, 0]
+        elif self.is_hwc:
+            # With whole lines of them, NumPy's inner loop is not just three values long.
+            mean, std = both[:, None].repeat(values.shape[-2], axis=1)
+        else:
+            mean, std = both[..., None, None]
+        result = pool.empty(values.shape, np.float32)
+        np.subtract(values, mean, out=result, dtype=np.float32, casting="unsafe")
+        result /= std
         return result

@@ -100,6 +100,13 @@ def test_any_mode_becomes_rgb(mode, format):
     assert_identical(vision.Decode()(encoded(image, format)), image.convert("RGB"))
 
 
+def test_a_bmp_stored_from_the_top_down_is_upright():
+    image = noise(9, 13, 3)
+    file = bytearray(encoded(image[::-1], "BMP"))
+    struct.pack_into("<i", file, 22, -9)
+    assert_identical(vision.Decode()(bytes(file)), image)
+
+
 def test_cmyk_and_ycck_jpegs_have_the_right_colours():
     image = photo()
     cmyk = encoded(Image.fromarray(image).convert("CMYK"), "JPEG", quality=98)
@@ -159,6 +166,7 @@ def test_a_truncated_file_is_named_or_skipped(tmp_path):
         (b"<html>", "not a readable"),
         (np.zeros(0, np.uint8), "0 bytes"),
         (encoded(noise(50, 50, 3), "PNG")[:-900], "truncated"),
+        (encoded(noise(50, 50, 3), "BMP")[:-900], "truncated"),
         (photo(), "decoded already"),
         ("a.jpg", "bytes or 1-D uint8"),
     ],

@@ -127,7 +127,9 @@ UNUSUAL += ["CMYK progressive", "CMYK restarts", "junk progressive", "junk resta
 
 
 @pytest.mark.parametrize("kind", UNUSUAL)
-@pytest.mark.parametrize("decode", [vision.Decode(), vision.RandomCropDecodeResize(64, (1, 1))])
+@pytest.mark.parametrize(
+    "decode", [vision.Decode(), vision.RandomCropDecodeResize(64, (1, 1), (1, 1))]
+)
 def test_a_hole_in_a_scan_is_found_though_the_file_is_unusual(kind, decode):
     file = unusual(kind)
     expected = np.array(Image.open(io.BytesIO(file)).convert("RGB"))

@@ -1,15 +1,27 @@
-"""The colour formulas. Arrays go to OpenCV, and PIL images to Pillow."""
+"""The colour formulas. Arrays go to OpenCV or a kernel, and PIL images to Pillow."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
+from types import ModuleType
 
 import numpy as np
 
 from feedline.blocks.column import Array
 from feedline.vision import opencv
-from feedline.vision.images import Picture
+from feedline.vision.images import Picture, lines_of
 
 _SMOOTH = np.array([[1, 1, 1], [1, 5, 1], [1, 1, 1]], np.float32) / np.float32(13)
-_LEVELS = np.arange(256, dtype=np.float32)
+# For less than this, making a table costs more than it saves.
+_TABLED_BYTES = 1 << 14
+EVERY_BYTE = np.arange(256, dtype=np.uint8)
+
+
+@cache
+def _kernels() -> ModuleType:
+    """An import statement would cost a tenth of a small image's time."""
+    from feedline.vision.colours import kernels
+
+    return kernels
 
 
 def require_bytes(values: Array, expected: str = "uint8") -> None:
@@ -18,10 +30,10 @@ def require_bytes(values: Array, expected: str = "uint8") -> None:
 
 
 def look_up(image: Array, table: Array) -> Array:
-    import cv2
-
     require_bytes(image)
-    return cv2.LUT(image, table).reshape(image.shape)
+    out = np.empty(image.shape, np.uint8)
+    _kernels().look_up(lines_of(image).ravel(), table, out.ravel())
+    return out
 
 
 def _enhanced(image: Picture, quality: str, factor: float) -> Picture:
@@ -58,10 +70,16 @@ def grey(image: Picture, channels: int) -> Picture:
     return np.dstack([luma] * channels)
 
 
+def _blend_with_level(image: Array, level: float, factor: float) -> Array:
+    if image.dtype == np.uint8 and image.size >= _TABLED_BYTES:
+        return look_up(image, _blend_with_level(EVERY_BYTE, level, factor))
+    return opencv.blend(image, np.full(image.shape, level, image.dtype), factor)
+
+
 def brightness(image: Picture, factor: float) -> Picture:
     if not isinstance(image, np.ndarray):
         return _enhanced(image, "Brightness", factor)
-    return opencv.blend(image, np.zeros(image.shape, image.dtype), factor) if image.size else image
+    return _blend_with_level(image, 0, factor) if image.size else image
 
 
 def contrast(image: Picture, factor: float) -> Picture:
@@ -72,7 +90,7 @@ def contrast(image: Picture, factor: float) -> Picture:
     luma = _luma(image)
     mean = cv2.mean(luma)[0] if luma.dtype == np.uint8 else luma.mean(dtype=np.float64)
     level = mean if image.dtype.kind == "f" else round(mean)
-    return opencv.blend(image, np.full(image.shape, level, image.dtype), factor)
+    return _blend_with_level(image, level, factor)
 
 
 def saturation(image: Picture, factor: float) -> Picture:
@@ -86,23 +104,27 @@ def sharpness(image: Picture, factor: float) -> Picture:
 
     if not isinstance(image, np.ndarray):
         return _enhanced(image, "Sharpness", factor)
-    smooth = opencv.call(cv2.filter2D, image, -1, _SMOOTH)
-    smooth[0], smooth[-1] = image[0], image[-1]
-    smooth[:, 0], smooth[:, -1] = image[:, 0], image[:, -1]
+    if image.dtype == np.uint8:
+        smooth = np.empty(image.shape, np.uint8)
+        _kernels().smooth(lines_of(image), image[0, 0].size, smooth.reshape(len(image), -1))
+    else:
+        smooth = opencv.call(cv2.filter2D, image, -1, _SMOOTH)
+        smooth[0], smooth[-1] = image[0], image[-1]
+        smooth[:, 0], smooth[:, -1] = image[:, 0], image[:, -1]
     return opencv.blend(image, smooth, factor)
 
 
 def hue(image: Picture, turns: float) -> Picture:
     import cv2
 
-    step = np.uint8(int(turns * 255) % 256)
+    step = int(turns * 255) % 256
     if not isinstance(image, np.ndarray):
-        return _hue_by_pillow(image, int(step))
+        return _hue_by_pillow(image, step)
     if _is_grey(image):
         return image
     if image.dtype == np.uint8:
         hsv = cv2.cvtColor(image, cv2.COLOR_RGB2HSV_FULL)
-        hsv[..., 0] += step
+        _kernels().turn_hues(hsv.ravel(), step)
         return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB_FULL)
     hsv = cv2.cvtColor(image.astype(np.float32, copy=False), cv2.COLOR_RGB2HSV)
     hsv[..., 0] = (hsv[..., 0] + 360 * turns) % 360
@@ -121,39 +143,25 @@ def _hue_by_pillow(image: Picture, step: int) -> Picture:
     return turned
 
 
-def equalize(image: Picture) -> Picture:
-    import cv2
-    from PIL import ImageOps
-
-    if not isinstance(image, np.ndarray):
-        return ImageOps.equalize(image)
+def _by_plane(kernel: Callable[..., None], image: Array, *options: object) -> Array:
     require_bytes(image)
-    return cv2.merge([cv2.equalizeHist(plane) for plane in cv2.split(image)]).reshape(image.shape)
+    planes = opencv.split(image)
+    out = np.empty_like(planes)
+    kernel(planes.reshape(len(out), -1), *options, out.reshape(len(out), -1))
+    return opencv.merge(out).reshape(image.shape)
+
+
+def equalize(image: Picture) -> Picture:
+    if not isinstance(image, np.ndarray):
+        from PIL import ImageOps
+
+        return ImageOps.equalize(image)
+    return _by_plane(_kernels().equalize, image)
 
 
 def auto_contrast(image: Picture, cutoff: float = 0, ignore: Sequence[int] = ()) -> Picture:
-    import cv2
-    from PIL import ImageOps
-
     if not isinstance(image, np.ndarray):
+        from PIL import ImageOps
+
         return ImageOps.autocontrast(image, cutoff, ignore)
-    require_bytes(image)
-    planes = [_stretched(plane, cutoff, ignore) for plane in cv2.split(image)]
-    return cv2.merge(planes).reshape(image.shape)
-
-
-def _stretched(plane: Array, cutoff: float, ignore: Sequence[int]) -> Array:
-    import cv2
-
-    if cutoff or ignore:
-        counts = cv2.calcHist([plane], [0], None, [256], [0, 256]).ravel().astype(np.int64)
-        counts[list(ignore)] = 0
-        below = counts.cumsum()
-        dropped = int(below[-1] * cutoff / 100)
-        low, high = below.searchsorted([dropped + 1, below[-1] - dropped]).tolist()
-    else:
-        low, high = cv2.minMaxLoc(plane)[:2]
-    if high <= low:
-        return plane
-    scale = np.float32(255 / (high - low))
-    return look_up(plane, (_LEVELS * scale - np.float32(low) * scale).clip(0, 255).astype(np.uint8))
+    return _by_plane(_kernels().stretch, image, float(cutoff), np.array(ignore, np.uint8))

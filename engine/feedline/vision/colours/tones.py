@@ -13,8 +13,6 @@ from feedline.vision import checks
 from feedline.vision.colours import formulas
 from feedline.vision.images import Picture, holds_pil, not_an_image
 
-_EVERY_BYTE = np.arange(256, dtype=np.uint8)
-
 
 class ToneCurve(Pointwise):
     def apply_column(self, column: Column, draws: Draws) -> Column:
@@ -27,12 +25,12 @@ class ToneCurve(Pointwise):
 
     def apply_image(self, image: Picture) -> Picture:
         """For one PIL image, or one uint8 array."""
-        table = self.formula(_EVERY_BYTE)
+        table = self.formula(formulas.EVERY_BYTE)
         if isinstance(image, np.ndarray):
             return formulas.look_up(image, table)
         if image.mode not in ("L", "LA", "RGB", "RGBA"):
             raise ValueError(f"expected a grey or RGB PIL image, got mode {image.mode}")
-        tables = [_EVERY_BYTE if band == "A" else table for band in image.getbands()]
+        tables = [formulas.EVERY_BYTE if band == "A" else table for band in image.getbands()]
         return image.point(np.concatenate(tables).tolist())
 
 

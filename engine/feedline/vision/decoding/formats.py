@@ -1,6 +1,7 @@
 """Decoding by Pillow: every format but the usual JPEGs. Also EXIF orientation."""
 
 import io
+import re
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from feedline.vision.images import Picture
 
 # Pillow knows more, but some of those run other programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "PPM")
+_WEBP = re.compile(b"RIFF....WEBP", re.DOTALL)
 _ORIENTATION_TAG, _BITS_TAG, _PNG_BITS_AT = 0x0112, 0x0102, 24
 # For each EXIF orientation: whether to transpose, then the steps down and across.
 _TURNS = {
@@ -25,10 +27,11 @@ _TURNS = {
 
 def _webp_size(data: memoryview) -> tuple[int, int]:
     """From the first chunk's header, as RFC 9649 lays it out."""
-    if data[12:16] == b"VP8X":
+    kind = bytes(data[12:16])
+    if kind == b"VP8X":
         at, bits, step, least = 24, 24, 24, 1
     else:
-        at, bits, step, least = (21, 14, 14, 1) if data[12:16] == b"VP8L" else (26, 14, 16, 0)
+        at, bits, step, least = (21, 14, 14, 1) if kind == b"VP8L" else (26, 14, 16, 0)
     sizes = int.from_bytes(data[at : at + 6], "little")
     return (sizes >> step) % (1 << bits) + least, sizes % (1 << bits) + least
 
@@ -37,7 +40,7 @@ def open_image(data: memoryview, most_pixels: int) -> Picture:
     """An image of which only the header has been read."""
     from PIL import Image, UnidentifiedImageError
 
-    if data[8:12] == b"WEBP" and data[:4] == b"RIFF":
+    if _WEBP.match(data):
         # Opening a WebP takes the memory for its pixels.
         limits.check_file(*_webp_size(data), most_pixels)
     try:
@@ -86,6 +89,22 @@ def _rgb(image: Picture) -> Array:
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
+def _plain_bitmap(image: Picture, data: memoryview) -> Array | None:
+    """The pixels of a whole 24-bit BMP, which Pillow would widen to 32 bits and narrow again."""
+    import cv2
+
+    codec, _, start, options = image.tile[0]
+    if (codec, options[0]) != ("raw", "BGR"):
+        return None
+    _, pitch, direction = options
+    lines = np.asarray(data)[start:][: image.height * pitch]
+    if len(lines) < image.height * pitch:
+        return None
+    stored = lines.reshape(-1, pitch)[:, : 3 * image.width].reshape(image.height, -1, 3)
+    pixels = cv2.cvtColor(stored, cv2.COLOR_BGR2RGB)
+    return cv2.flip(pixels, 0, pixels) if direction < 0 else pixels
+
+
 def _stored(image: Picture, data: memoryview) -> Array:
     if _has_16_bit_colour(image, data):
         import cv2
@@ -110,6 +129,8 @@ def orientation_of(image: Picture) -> int:
 
 def pixels_of(image: Picture, data: memoryview, unchanged: bool, apply_exif: bool) -> Array:
     """Decode an image that `open_image` made of `data`."""
+    if image.format == "BMP" and (pixels := _plain_bitmap(image, data)) is not None:
+        return pixels
     orientation = 1
     if image.format == "TIFF":
         # Both libraries turn a TIFF upright unasked, so that is what must be undone.

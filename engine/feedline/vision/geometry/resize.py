@@ -8,7 +8,16 @@ import numpy as np
 from feedline import arguments
 from feedline.blocks.column import Array, Column
 from feedline.vision import checks, limits, opencv
-from feedline.vision.images import Box, ImageTransform, Picture, cut, holds_pil, size_of
+from feedline.vision.images import (
+    Box,
+    ImageTransform,
+    Picture,
+    cut,
+    holds_pil,
+    lines_of,
+    size_of,
+    to_pil,
+)
 from feedline.vision.modes import Inter
 
 PILLOW_FILTERS = {
@@ -19,7 +28,7 @@ PILLOW_FILTERS = {
     Inter.AREA: "BOX",
     Inter.PILCUBIC: "BICUBIC",
 }
-_PILLOW_ONLY = (Inter.ANTIALIAS, Inter.PILCUBIC)
+_ANTIALIASING = (Inter.ANTIALIAS, Inter.PILCUBIC)
 
 
 def resize(image: Picture, size: tuple[int, int], interpolation: Inter) -> Picture:
@@ -30,24 +39,35 @@ def resize(image: Picture, size: tuple[int, int], interpolation: Inter) -> Pictu
         return image.resize(size[::-1], Image.Resampling[PILLOW_FILTERS[interpolation]])
     if image.shape[:2] == size:
         return image
-    if interpolation in _PILLOW_ONLY:
-        return _resize_by_pillow(image, size, interpolation)
+    if interpolation in _ANTIALIASING:
+        return _antialiased(image, size, interpolation)
     import cv2
 
     flag = getattr(cv2, opencv.FILTERS[interpolation])
     return opencv.call(cv2.resize, image, size[::-1], interpolation=flag)
 
 
-def _resize_by_pillow(image: Array, size: tuple[int, int], interpolation: Inter) -> Array:
-    from PIL import Image
+def _antialiased(image: Array, size: tuple[int, int], interpolation: Inter) -> Array:
+    if image.dtype != np.uint8:
+        planes = map(to_pil, opencv.split(image.astype(np.float32, copy=False)))
+        resized = np.dstack([resize(plane, size, interpolation) for plane in planes])
+        return opencv.rounded_to(resized, image.dtype).reshape(*size, *image.shape[2:])
+    import cv2
 
-    exact = image.dtype == np.uint8
-    if image.ndim == 3 and not (exact and image.shape[2] == 3):
-        planes = np.moveaxis(image, 2, 0)
-        return np.dstack([_resize_by_pillow(plane, size, interpolation) for plane in planes])
-    source = Image.fromarray(image if exact else image.astype(np.float32))
-    resized = np.asarray(resize(source, size, interpolation))
-    return resized if exact else opencv.rounded_to(resized, image.dtype)
+    from feedline.vision.geometry.antialias_kernel import resize_lines
+
+    def down(pixels: Array, length: int) -> Array:
+        out = np.empty((length, *pixels.shape[1:]), np.uint8)
+        resize_lines(lines_of(pixels), interpolation == Inter.ANTIALIAS, out.reshape(length, -1))
+        return out
+
+    def across(pixels: Array) -> Array:
+        return opencv.call(cv2.transpose, down(opencv.call(cv2.transpose, pixels), size[1]))
+
+    # Each pass rounds, so their order shows. This is Pillow 13's.
+    if image.shape[0] - size[0] > max(2 * (image.shape[1] - size[1]), 0):
+        return across(down(image, size[0]))
+    return down(across(image), size[0])
 
 
 class Resize(ImageTransform):

@@ -52,7 +52,7 @@ class MixUpBatch(_Mixer):
     def mix(self, images: Array, partners: Index, rng: np.random.Generator, out: Array) -> Array:
         weight = rng.beta(self.alpha, self.alpha)
         for at, partner in enumerate(partners.tolist()):
-            out[at] = opencv.blend(images[at], images[partner], weight)
+            opencv.blend(images[at], images[partner], weight, out[at])
         return np.full(len(images), weight)
 
 

@@ -10,6 +10,7 @@ from feedline.blocks.column import Array
 from feedline.blocks.convert import is_pil_image
 from feedline.draws import rng
 from feedline.plan.describe import name_of
+from feedline.vision import opencv
 from feedline.vision.images import Picture, size_of, to_pil
 from feedline.vision.wrappers.targets import Targets, targets_of
 
@@ -27,11 +28,12 @@ def _steps(transform: Any) -> Iterator[Any]:
 def _channels_first(pixels: Array) -> Any:
     import torch
 
-    return torch.from_numpy(np.array(np.moveaxis(np.atleast_3d(pixels), 2, 0), order="C"))
+    return torch.from_numpy(opencv.split(pixels))
 
 
 def _channels_last(tensor: Any, rank: int) -> Array:
-    pixels = np.moveaxis(np.asarray(tensor), -3, -1)
+    planes = np.asarray(tensor)
+    pixels = opencv.merge(planes) if planes.ndim == 3 else np.moveaxis(planes, -3, -1)
     return pixels[..., 0] if rank == 2 and pixels.shape[-1] == 1 else pixels
 
 

@@ -109,7 +109,7 @@ class Scan(NamedTuple):
         from feedline.vision.decoding.jpeg import scan_kernel
 
         blocks = (bottom - top) * (right - left) * len(self.blocks)
-        *scratch, out = scan_kernel.buffers(len(self.data), blocks, len(head))
+        scratch, out = scan_kernel.buffers(len(self.data), blocks, len(head))
         out.data[: len(head)] = head
         size = scan_kernel.cut(
             read_only(np.frombuffer(self.data, np.uint8)),
@@ -120,7 +120,7 @@ class Scan(NamedTuple):
             -(-self.header.width // self.unit_width),
             (top, left, bottom, right),
             kept,
-            *scratch,
+            scratch,
             out[len(head) :],
         )
         return out[: len(head) + size] if size else None

@@ -34,16 +34,16 @@ _GROWTH_BYTES = 5
 _RESTART, _IMAGE_END = 0xD0, 0xD9
 
 
-def buffers(size: int, blocks: int, head: int) -> tuple[Array, ...]:
-    """The last arguments of `cut`, for `blocks` of a file's `size` bytes. `out` gains `head`."""
+def buffers(size: int, blocks: int, head: int) -> tuple[tuple[Array, ...], Array]:
+    """`scratch` and `out`, to cut `blocks` from `size` bytes. `out` has room for a `head` too."""
     copied = size + blocks * _GROWTH_BYTES + WORD + 1
-    return (
+    scratch = (
         np.empty((8, LOOKUP_SIZE), np.uint16),
         np.zeros((3, 8), np.int64),
         np.empty(size + _OVERRUN_BYTES, np.uint8),
         np.empty(copied, np.uint8),
-        np.empty(head + 2 * copied, np.uint8),
     )
+    return scratch, np.empty(head + 2 * copied, np.uint8)
 
 
 @subroutine
@@ -81,10 +81,7 @@ def cut(
     across: int,
     units: tuple[int, int, int, int],
     kept: int,
-    lookups: Array,
-    state: Index,
-    stream: Array,
-    copied: Array,
+    scratch: tuple[Array, ...],
     out: Array,
 ) -> int:
     """Write the (top, left, bottom, right) `units` of the scan from `at`, and an end marker.
@@ -92,6 +89,7 @@ def cut(
     Return their size, or 0 for a fault. Each Huffman table must lie within `data`.
     """
     top, left, bottom, right = units
+    lookups, state, stream, copied = scratch
     endings, levels, written = state[0], state[1], state[2]
     for slot in range(len(tables)):
         if tables[slot]:
