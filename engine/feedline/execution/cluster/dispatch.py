@@ -7,9 +7,9 @@ import itertools
 import secrets
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -49,6 +49,19 @@ _driver = secrets.token_hex(8)
 _numbers = itertools.count()
 _open: dict[int, Dispatcher[Any]] = {}
 _warnings_shown: dict[Any, Any] = {}
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except ray.exceptions.WorkerCrashedError as error:
+        raise WorkerError(
+            "a Ray worker died in each attempt at a task. Look for a crash or an exit in a "
+            "function, or a lack of memory"
+        ) from error
+    except ray.exceptions.RayError as error:
+        raise ClusterError(f"Ray could not run a task: {summary(error)}") from error
 
 
 @dataclass(eq=False)
@@ -91,16 +104,21 @@ class Dispatcher(Generic[T]):
         if not (divided := Split(part, np.arange(start, stop))).departures:
             return None
         flight = _Flight(divided, start, stop, pace)
-        sent = self._run.submit(partial(self._depart, flight))
+        sent = None
+        if divided.staying:
+            sent = self._run.submit(partial(self._load_and_send, flight))
+        else:
+            self._send(flight)
         return self._receivers.submit(partial(self._receive, flight, sent))
 
-    def _depart(self, flight: _Flight) -> None:
+    def _load_and_send(self, flight: _Flight) -> None:
         self._receivers.check_running()
         began = time.perf_counter()
         flight.nbytes = sum(rows.load() for rows in flight.split.staying)
         flight.seconds = time.perf_counter() - began
         self._send(flight)
 
+    @_explained()
     def _send(self, flight: _Flight) -> None:
         try:
             with pickling:
@@ -128,19 +146,12 @@ class Dispatcher(Generic[T]):
         if self._receivers.stopped:
             self._cancel()
 
-    def _receive(self, flight: _Flight, sent: Future[None]) -> T:
-        while not wait([sent], _POLL_SECONDS).done:
-            self._receivers.check_running()
-        try:
+    def _receive(self, flight: _Flight, sent: Future[None] | None) -> T:
+        if sent:
+            while not wait([sent], _POLL_SECONDS).done:
+                self._receivers.check_running()
             sent.result()
-            outcome = self._loaded_outcome(flight)
-        except ray.exceptions.WorkerCrashedError as error:
-            raise WorkerError(
-                "a Ray worker died in each attempt at a task. Look for a crash or an exit in a "
-                "function, or a lack of memory"
-            ) from error
-        except ray.exceptions.RayError as error:
-            raise ClusterError(f"Ray could not run a task: {summary(error)}") from error
+        outcome = self._loaded_outcome(flight)
         self._report(outcome, flight.split)
         block: Block = unpack(worker.owned(outcome.rows))
         rows, nbytes = flight.stop - flight.start, max(block.nbytes, flight.nbytes)
@@ -168,6 +179,7 @@ class Dispatcher(Generic[T]):
             self._send(flight)
         return outcome
 
+    @_explained()
     def _outcome(self, flight: _Flight) -> worker.Outcome:
         while True:
             self._cluster.watch()

@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import time
+import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -145,19 +146,27 @@ def _run_of(task: Task) -> Iterator[_StandIn]:
 @contextmanager
 def _stopping_on_cancel(run: Run) -> Iterator[None]:
     """Ray cancels by KeyboardInterrupt, which could leave an import half done for later tasks."""
-    fuse = threading.Timer(_GRACE_SECONDS, os._exit, [1])
+    # A handler would not run while the task is in one long call, but the pipe is written at once.
+    signals, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    ended = threading.Event()
 
-    def stop(*_: object) -> None:
-        if not run.stopped:
-            run.stopped = True
-            fuse.start()
+    def watch() -> None:
+        while received := os.read(signals, 64):
+            if signal.SIGINT in received and not ended.wait(_GRACE_SECONDS):
+                os._exit(1)
+        os.close(signals)
 
-    previous = signal.signal(signal.SIGINT, stop)
+    threading.Thread(target=watch, name="feedline-watcher", daemon=True).start()
+    previous_handler = signal.signal(signal.SIGINT, lambda *_: setattr(run, "stopped", True))
+    previous_wakeup = signal.set_wakeup_fd(wakeup)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, previous)
-        fuse.cancel()
+        ended.set()
+        signal.set_wakeup_fd(previous_wakeup)
+        signal.signal(signal.SIGINT, previous_handler)
+        os.close(wakeup)
 
 
 @contextmanager
@@ -180,6 +189,15 @@ def _reporting(outcome: Outcome) -> Iterator[None]:
     ]
 
 
+def _blaming_importer(error: Exception) -> Exception:
+    """A module that is here, but whose own imports are not, is as good as missing."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    importer = next((frame for frame in frames if frame.f_code.co_name == "<module>"), None)
+    if isinstance(error, ModuleNotFoundError) and importer:
+        error.name = importer.f_globals["__name__"]
+    return error
+
+
 def feedline_task(task: Task, *parcels: Sequence[Array]) -> Outcome:
     """The name is what Ray's dashboard shows."""
     outcome = Outcome()
@@ -188,7 +206,7 @@ def feedline_task(task: Task, *parcels: Sequence[Array]) -> Outcome:
         try:
             rows = unpack(task.rows)
         except Exception as error:
-            return Outcome(failure=Raised.of(error), loaded=False)
+            return Outcome(failure=Raised.of(_blaming_importer(error)), loaded=False)
         began = time.perf_counter()
         try:
             block = fetch(rows, np.arange(task.start, task.stop))

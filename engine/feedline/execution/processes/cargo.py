@@ -90,7 +90,7 @@ class Raised:
             pickled = cloudpickle.dumps(error)
         frames = "".join(traceback.format_exception(error)).rstrip()
         cause = error.__cause__
-        below = cls.of(cause) if with_cause and isinstance(cause, Exception) else None
+        below = cls.of(cause) if with_cause and cause else None
         return cls(pickled, type(error).__name__, str(error), frames, below)
 
     def rebuild(self) -> Exception:
