@@ -6,8 +6,10 @@ import io
 import zlib
 from typing import TYPE_CHECKING
 
+from feedline import storage
 from feedline.blocks.column import Array
 from feedline.errors import summary
+from feedline.sources.files import unreadable
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -41,6 +43,12 @@ class Inflating(io.RawIOBase):
                 raise EOFError("the compressed data is cut short")
 
 
+def raise_if_remote(error: Exception) -> None:
+    """A store that fails is no damage to a file, and so is never skipped."""
+    if isinstance(error, OSError) and storage.is_url(path := str(error.filename)):
+        raise unreadable(path, error) from error
+
+
 def fill(file: io.RawIOBase, buffer: Array) -> tuple[int, str | None]:
     """How many bytes could be read, and the error that came after them."""
     filled = 0
@@ -48,6 +56,6 @@ def fill(file: io.RawIOBase, buffer: Array) -> tuple[int, str | None]:
         while filled < len(buffer) and (count := file.readinto(buffer[filled:].data)):
             filled += count
     except _READ_ERRORS as error:
-        _raise_if_remote(error)
+        raise_if_remote(error)
         return filled, summary(error)
     return filled, None

@@ -4,18 +4,31 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
+from typing import NamedTuple
 
-from feedline.storage.ahead import AHEAD_BYTES, AHEAD_REQUESTS
+import numpy as np
+
+from feedline.storage.ahead import AHEAD_BYTES
 
 Requests = Sequence[Future[bytes]]
-# Rows may be ahead by this many times the rows used, so that a short look costs little.
-_GROWTH = 8
+_AHEAD_ROWS = 512
+# The reach grows by this many rows for each that is used, so that a short look costs little.
+_GROWTH = 16
+# A guess was wrong if it is unused after so many times the most rows ahead.
+_PATIENCE = 4
+
+
+class _Guess(NamedTuple):
+    requests: Requests
+    size: int
+    rows_taken: int
 
 
 class Prefetcher:
-    """Follows positions that rise in even steps, as those of a pass or of a rank's share do.
+    """Continues each worker's positions where they rise in even steps, as in a rank's share.
 
     A wrong guess costs only the requests, and positions with no pattern cause none.
     """
@@ -28,58 +41,59 @@ class Prefetcher:
         workers: int,
     ) -> None:
         """`start` requests the objects of the row at a position, and `size` gives their bytes."""
-        self._count, self._start, self._size = count, start, size
+        self._start, self._size = start, size
         scale = max(workers // 2, 1)
-        self._most_bytes, self._most_rows = AHEAD_BYTES * scale, AHEAD_REQUESTS * scale
+        self._most_bytes, self._most_rows = AHEAD_BYTES * scale, _AHEAD_ROWS * scale
         self._lock = threading.Lock()
-        self._ahead: dict[int, tuple[Requests, int]] = {}
-        # Positions past `_next` that another worker has asked for already.
-        self._passed: set[int] = set()
-        self._next, self._step, self._allowed, self._bytes = 0, 1, 0, 0
+        self._ahead: dict[int, _Guess] = {}
+        self._unasked = np.ones(count, bool)
+        # Where the latest runs of positions ended. A pass begins as if one had ended before it.
+        self._ends = deque([-1], 2 * workers)
+        self._step, self._reach, self._bytes, self._rows_taken = 1, 0, 0, 0
         weakref.finalize(self, _abandon, self._ahead)
 
     def take(self, positions: list[int]) -> list[Requests]:
         with self._lock:
+            in_sequence = self._in_sequence(positions)
             taken = [self._claim(position) for position in positions]
-            self._follow(positions)
-            self._advance()
+            self._unasked[positions] = False
+            self._rows_taken += len(positions)
+            self._ends.append(positions[-1])
+            if in_sequence:
+                self._reach = min(self._reach + _GROWTH * len(positions), self._most_rows // 2)
+                self._drop_wrong_guesses()
+                self._continue(positions[-1])
         return taken
+
+    def _in_sequence(self, positions: list[int]) -> bool:
+        first = positions[0]
+        step = positions[1] - first if positions[2:] else self._step
+        if step <= 0 or positions != list(range(first, first + step * len(positions), step)):
+            return False
+        self._step = step
+        return len(positions) > 2 or first in self._ahead or first - step in self._ends
 
     def _claim(self, position: int) -> Requests:
         if position not in self._ahead:
             return self._start(position)
-        requests, size = self._ahead.pop(position)
-        self._bytes -= size
-        return requests
+        guess = self._ahead.pop(position)
+        self._bytes -= guess.size
+        return guess.requests
 
-    def _follow(self, positions: list[int]) -> None:
-        first, last = positions[0], positions[-1]
-        step = positions[1] - first if positions[1:] else self._step
-        if step <= 0 or positions != list(range(first, last + 1, step)):
-            return
-        steps, phase = divmod(first - self._next, step)
-        if step == self._step and not phase and abs(steps) <= 2 * self._allowed + len(positions):
-            self._allowed = min(self._allowed + _GROWTH * len(positions), self._most_rows)
-            self._passed.update(each for each in positions if each >= self._next)
-        elif step != self._step or phase or steps > 0 or not self._ahead or self._is_stale(steps):
-            _abandon(self._ahead)
-            self._passed.clear()
-            self._next, self._step, self._allowed, self._bytes = last + step, step, 0, 0
+    def _drop_wrong_guesses(self) -> None:
+        overdue = self._rows_taken - _PATIENCE * self._most_rows
+        while self._ahead and self._ahead[oldest := next(iter(self._ahead))].rows_taken < overdue:
+            cancel([self._claim(oldest)])
 
-    def _is_stale(self, steps: int) -> bool:
-        """Whether a position lies further back than a slow worker could be."""
-        return steps < -4 * self._most_rows
-
-    def _advance(self) -> None:
-        while self._next < self._count and len(self._ahead) < self._allowed:
-            if self._next in self._passed:
-                self._passed.remove(self._next)
-            elif self._bytes + (size := self._size(self._next)) > self._most_bytes:
+    def _continue(self, last: int) -> None:
+        first, step = last + self._step, self._step
+        unasked = np.flatnonzero(self._unasked[first : first + step * self._reach : step])
+        for position in (first + step * unasked[: self._most_rows - len(self._ahead)]).tolist():
+            if self._bytes + (size := self._size(position)) > self._most_bytes:
                 return
-            else:
-                self._ahead[self._next] = self._start(self._next), size
-                self._bytes += size
-            self._next += self._step
+            self._ahead[position] = _Guess(self._start(position), size, self._rows_taken)
+            self._unasked[position] = False
+            self._bytes += size
 
 
 def cancel(rows: Iterable[Requests]) -> None:
@@ -88,6 +102,5 @@ def cancel(rows: Iterable[Requests]) -> None:
             request.cancel()
 
 
-def _abandon(ahead: dict[int, tuple[Requests, int]]) -> None:
-    cancel(requests for requests, _ in ahead.values())
-    ahead.clear()
+def _abandon(ahead: dict[int, _Guess]) -> None:
+    cancel(guess.requests for guess in ahead.values())

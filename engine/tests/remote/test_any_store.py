@@ -111,6 +111,12 @@ def test_read_ahead_follows_a_ranks_share_after_a_resume_and_workers_out_of_turn
     assert sorted(started_by(takes, AHEAD_BYTES // 5)) == list(range(5001, 5221, 4))
 
 
+def test_workers_far_apart_are_each_followed():
+    started = started_by([[0], [9000], [1], [9001]], 1)
+    assert {2, 3, 9002, 9003} <= set(started)
+    assert len(started) == len(set(started))
+
+
 def test_scattered_rows_cause_no_read_ahead():
     takes = [[900], [17], [400, 3, 77], [5000], [2500, 2600]]
     assert started_by(takes, 1) == [position for each in takes for position in each]

@@ -14,8 +14,7 @@ from feedline import storage
 from feedline.blocks import pool
 from feedline.blocks.column import Array, Index, read_only
 from feedline.errors import DataError
-from feedline.sources.files import unreadable
-from feedline.sources.streams import WINDOW_BITS, Inflating, fill
+from feedline.sources.streams import WINDOW_BITS, Inflating, fill, raise_if_remote
 from feedline.sources.tfrecord import example_kernels
 from feedline.sources.tfrecord import frame_kernels as kernels
 from feedline.sources.tfrecord.frame_kernels import FOOTER_BYTES, HEADER_BYTES
@@ -43,7 +42,7 @@ class RecordFile:
         try:
             opened = storage.open_stream(self.path)
         except OSError as error:
-            _raise_if_remote(error)
+            raise_if_remote(error)
             raise
         with opened as file:
             yield Inflating(file, WINDOW_BITS[self.compression]) if self.compression else file
@@ -84,12 +83,6 @@ class Chunk:
         if not kernels.are_intact(self.data, starts, ends):
             raise Damage("its content does not match its CRC")
         return starts, ends
-
-
-def _raise_if_remote(error: Exception) -> None:
-    """A store that fails is no damage to a file, and so is never skipped."""
-    if isinstance(error, OSError) and storage.is_url(path := str(error.filename)):
-        raise unreadable(path, error) from error
 
 
 def _find_records(data: Array) -> tuple[Index, int]:
