@@ -1,6 +1,7 @@
 """The compiled loops that turn UTF-8 spans into NumPy's fixed-width strings."""
 
 import numpy as np
+from numba import uint64
 
 from feedline.blocks.column import Array, Index
 from feedline.blocks.compiled import inlined, kernel
@@ -19,9 +20,11 @@ def row_widths(data: Array, starts: Index, lengths: Index, counts: Index, binary
     for row in range(len(counts)):
         for _ in range(counts[row]):
             width = lengths[string]
-            if not binary:
-                for byte in data[starts[string] : starts[string] + lengths[string]]:
-                    width -= _continues_character(byte)
+            # A string has no more characters than bytes, so most cannot be the longest.
+            if not binary and width > widths[row]:
+                # Unsigned indices spare Numba's test for negative ones, so the loop vectorises.
+                for at in range(starts[string], starts[string] + lengths[string]):
+                    width -= _continues_character(data[uint64(at)])
             widths[row] = max(widths[row], width)
             string += 1
     return widths
