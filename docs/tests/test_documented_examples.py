@@ -3,12 +3,15 @@
 import re
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
+from ray_support import two_nodes
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+ON_RAY = 'set_executor("ray")'
 
 
 def code_of(page):
@@ -20,9 +23,18 @@ def case(page):
     marks = [pytest.mark.extras] if needs_torch else []
     if re.search(r"^(import|from) torchvision\b", code_of(page), re.M):
         marks = [pytest.mark.torchvision]
+    if ON_RAY in code_of(page):
+        marks = [pytest.mark.ray]
     return pytest.param(page, id=str(page.relative_to(ROOT)), marks=marks)
 
 
+@pytest.fixture
+def cluster_if_needed(page):
+    with two_nodes() if ON_RAY in code_of(page) else nullcontext():
+        yield
+
+
+@pytest.mark.usefixtures("cluster_if_needed")
 @pytest.mark.parametrize("page", [case(page) for page in PAGES if code_of(page)])
 def test_the_code_on_a_page_runs(page, tmp_path):
     code = code_of(page)

@@ -13,7 +13,7 @@ from feedline.caching.allowance import Allowance
 from feedline.caching.cache import DatasetCache, logger
 from feedline.caching.errors import NotCacheableError
 from feedline.caching.fingerprint import fingerprint
-from feedline.caching.libraries import edited_modules, stamp_built_ins
+from feedline.caching.libraries import edited_modules, own_modules, stamp_built_ins
 from feedline.caching.repeatable import require_repeatable
 from feedline.caching.stamps import stamp_files
 from feedline.caching.watch import Watch
@@ -106,6 +106,10 @@ class Recipe:
         with allowance.spending():
             stamp = stamp_files([*inputs, *imported()], named, unchanged_since=run.began)
         code = _code_version(nodes)
+        if run.executor == "ray":
+            # The version names the code as it is here. A worker's may be older or newer.
+            versioned = [step for step in self.steps if step.calls_python and not step.cache_key]
+            run.exact_modules.update(dict.fromkeys(versioned, own_modules()))
         version = {
             "the input files": stamp,
             "the installed libraries": stamp_built_ins(),

@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable, Set
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -58,8 +58,10 @@ def pack_functions(
     """What `copied_modules` define travels by value, as a script's functions do."""
     with pickling, ExitStack() as registered:
         for name in copied_modules - cloudpickle.list_registry_pickle_by_value():
-            cloudpickle.register_pickle_by_value(sys.modules[name])
-            registered.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+            # `sys.modules` also holds aliases, and objects that only pose as modules.
+            if isinstance(module := sys.modules.get(name), ModuleType) and module.__name__ == name:
+                cloudpickle.register_pickle_by_value(module)
+                registered.callback(cloudpickle.unregister_pickle_by_value, module)
         return pack(functions, pickler)
 
 

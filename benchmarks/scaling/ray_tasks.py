@@ -1,0 +1,78 @@
+"""What the Ray executor costs per task and per byte, on a two-node cluster on loopback.
+
+Costs are CPU time, since that is what runs out. The driver's node has one of the two workers.
+"""
+
+import sys
+import time
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import psutil
+
+import feedline as ds
+from feedline.execution.pace import Pace
+
+sys.path.append(str(Path(__file__).parents[2] / "engine" / "tests"))
+
+from ray_support import two_nodes
+
+PARTS = ("Driver", "Workers", "Ray's daemons")
+SMALL_TASKS, LARGE_TASKS = 2000, 250
+LARGE_BYTES = 8_000_000
+
+
+def cpu_seconds() -> np.ndarray:
+    """By `PARTS`."""
+    seconds = np.array([time.process_time(), 0, 0])
+    for process in psutil.Process().children(recursive=True):
+        is_worker = process.name().startswith(("ray::IDLE", "ray::feedline"))
+        seconds[1 if is_worker else 2] += sum(process.cpu_times()[:2])
+    return seconds
+
+
+def per_task(data: ds.Dataset, tasks: int) -> tuple[np.ndarray, float]:
+    """CPU seconds by `PARTS`, and seconds on the clock, with one batch in each task."""
+    with mock.patch.object(Pace, "record"):
+        rows = iter(data.take(tasks + 20))
+        for _ in range(20):
+            next(rows)
+        before, began = cpu_seconds(), time.perf_counter()
+        assert sum(1 for _ in rows) == tasks
+        seconds = time.perf_counter() - began
+    return (cpu_seconds() - before) / tasks, seconds / tasks
+
+
+def batches(nbytes: int) -> ds.Dataset:
+    """One row of a table as a batch, which takes a worker one copy to make."""
+    table = ds.NumpySlicesDataset(np.ones((4, nbytes), np.uint8), shuffle=True)
+    return table.repeat().batch(1)
+
+
+def sent(nbytes: int) -> ds.Dataset:
+    """Rows that the driver reads and a worker reduces to one byte."""
+    source = ds.GeneratorDataset(np.ones((4, nbytes), np.uint8), ["x"])
+    return source.repeat().map(lambda x: x[0])
+
+
+def line(name: str, costs: np.ndarray, unit: float, rate: str) -> str:
+    return f"| {name} | {' | '.join(f'{cost * unit:.2f}' for cost in costs)} | {rate} |"
+
+
+def main() -> None:
+    with two_nodes():
+        ds.config.set_executor("ray")
+        per_task(batches(8), 200)
+        task, task_seconds = per_task(batches(8), SMALL_TASKS)
+        lines = [line("A task (ms)", task, 1e3, f"{1 / task_seconds:,.0f} tasks/s")]
+        for name, build in [("1 GB of results (s)", batches), ("1 GB sent to workers (s)", sent)]:
+            cost, seconds = per_task(build(LARGE_BYTES), LARGE_TASKS)
+            rate = f"{LARGE_BYTES / seconds / 1e9:.2f} GB/s"
+            lines.append(line(name, cost - task, 1e9 / LARGE_BYTES, rate))
+    print(f"| CPU time for | {' | '.join(PARTS)} | Rate on this machine |")
+    print("|---|---:|---:|---:|---:|", *lines, sep="\n")
+
+
+if __name__ == "__main__":
+    main()
