@@ -1,18 +1,26 @@
 """Whether two contenders did the same work."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-PROBES = 64
+# Values sampled from a column, spread over all its rows or batches.
+PROBES = 2048
 # As shares of a column's root mean square. Libraries round and interpolate differently.
 TOLERANCE, RANDOM_TOLERANCE = 0.05, 0.25
 
 
-def _sample(value: np.ndarray) -> np.ndarray:
-    picked = value.flat[np.linspace(0, value.size - 1, min(PROBES, value.size)).astype(int)]
-    if value.dtype.kind in "SU":
+@cache
+def _places(size: int, count: int) -> np.ndarray:
+    return np.random.default_rng(0).choice(size, min(size, count), replace=False)
+
+
+def _sample(values: list[np.ndarray]) -> np.ndarray:
+    count = -(-PROBES // len(values))
+    picked = np.concatenate([each.flat[_places(each.size, count)] for each in values])
+    if picked.dtype.kind in "SU":
         return np.array([sum(each.encode()) for each in picked.astype(str)], float)
     return picked.astype(float)
 
@@ -22,14 +30,13 @@ def summarise(items: Sequence[Sequence[Any]]) -> list[dict[str, Any]]:
     summaries = []
     for column in zip(*items, strict=True):
         values = list(map(np.asarray, column))
-        spread = values[:: max(len(values) // PROBES, 1)]
         first = values[0].dtype
         summaries.append(
             {
                 # A Python int, as torch datasets give for a label, has no width of its own.
                 "type": first.kind if first.kind in "SUi" else first.name,
                 "shapes": [each.shape for each in values],
-                "sample": np.concatenate(list(map(_sample, spread))).tolist(),
+                "sample": _sample(values).tolist(),
             }
         )
     return summaries
