@@ -53,6 +53,14 @@ class _CachedTable(Table):
     def describe(self, row: int) -> str | None:
         return self._original.describe(row)
 
+    def expect(self, picks: Index) -> None:
+        assert self._lower is not None
+        with suppress(*LOST):
+            if self._through:
+                picks = picks[~self._through.stored.table.holds(picks)]
+            if len(picks):
+                self._lower.expect(picks)
+
     def site(self, picks: Index) -> Site:
         return Site.WORKER if self._through and self._recipe.cache.remote else Site.DRIVER
 

@@ -39,6 +39,8 @@ class Run:
         self.executor = config.settings.executor
         # How many rows `prefetch` wants each stage to work ahead.
         self.rows_ahead = 0
+        # True once a source has rows that gain from `Rows.expect`.
+        self.downloads = False
         # How many times the usual time a task should take.
         self.task_stretch = 1
         # Rises when a concat turns to another input, whose rows may cost far more.

@@ -64,6 +64,8 @@ class Stage(Generic[T]):
             self._pending.capacity = max(self._remote.most_tasks(stop - start), tasks_ahead)
             return task
         self._pending.capacity = max(self._run.workers + 2, tasks_ahead)
+        if self._run.downloads:
+            part.expect(np.arange(start, stop))
         return self._run.submit(partial(self._compute, part, start, stop, self._pace))
 
     def _compute(self, part: Rows, start: int, stop: int, pace: Pace) -> T:

@@ -11,7 +11,6 @@ from typing import Any, Generic, TypeVar
 
 from feedline.draws import derive, permutation
 from feedline.errors import DataError
-from feedline.execution.lookahead import chained
 from feedline.execution.run import Run
 from feedline.operators.sampling import Sampling
 from feedline.plan.describe import plain
@@ -178,13 +177,7 @@ class StreamedSource(Source[StreamReader]):
 
     def _read(self, spans: Iterable[tuple[int, int, int | None]], at: Pass) -> Iterator[Rows]:
         found = False
-        files = (
-            between(self.reader.read_pass(file, at), start, stop) for file, start, stop in spans
-        )
-        most = 1 if at.run.probing else self.reader.files_at_once
-        for part in (
-            chained(at.run, files, most) if most > 1 else itertools.chain.from_iterable(files)
-        ):
+        for part in self.reader.read_spans(spans, at):
             found = True
             yield part
         if not found and not self._sharded:

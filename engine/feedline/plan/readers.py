@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from feedline import storage
 from feedline.blocks.column import Index
 from feedline.draws import Draws
+from feedline.execution.lookahead import chained
 from feedline.execution.run import Run
 from feedline.plan.node import Pass
 from feedline.plan.rows import Picked, Rows, between
@@ -92,8 +94,9 @@ class StreamReader(Reader):
 
     def read_spans(self, spans: Iterable[Span], at: Pass) -> Iterator[Rows]:
         """All the rows of a pass. A reader overrides this to work ahead from file to file."""
-        for file, start, stop in spans:
-            yield from between(self.read_pass(file, at), start, stop)
+        files = (between(self.read_pass(file, at), start, stop) for file, start, stop in spans)
+        most = 1 if at.run.probing else self.files_at_once
+        return chained(at.run, files, most) if most > 1 else chain.from_iterable(files)
 
     def sections(self, file: int, run: Run) -> Index | None:
         """The bounds of a file's runs of rows, if it is cheap to read those in any order."""

@@ -44,6 +44,10 @@ class Rows(ABC):
         """Where a row came from, such as its file, for error messages."""
         return None
 
+    def expect(self, picks: Index) -> None:
+        """These rows will soon be fetched. Rows that must be downloaded start on that."""
+        return None
+
     def site(self, picks: Index) -> Site:
         return Site.WORKER
 
@@ -84,6 +88,13 @@ class Arranged(Rows):
 
     @abstractmethod
     def with_inputs(self, picks: Index, swap: Swap) -> Rows: ...
+
+    def expect(self, picks: Index) -> None:
+        def tell(inner: Rows, own: Index) -> Rows:
+            inner.expect(own)
+            return inner
+
+        self.with_inputs(picks, tell)
 
     def replaced(self, **attributes: object) -> Rows:
         twin = copy.copy(self)

@@ -1,4 +1,4 @@
-"""Guesses which objects a pass will ask for next, and has them on their way."""
+"""Is told or guesses which objects a pass will ask for next, and has them on their way."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from feedline.blocks.column import Index
 from feedline.storage.ahead import AHEAD_BYTES
 
 Requests = Sequence[Future[bytes]]
@@ -30,7 +31,7 @@ class _Guess(NamedTuple):
 class Prefetcher:
     """Continues each worker's positions where they rise in even steps, as in a rank's share.
 
-    A wrong guess costs only the requests, and positions with no pattern cause none.
+    A wrong guess costs only the requests, and positions with no pattern cause no guess.
     """
 
     def __init__(
@@ -41,7 +42,7 @@ class Prefetcher:
         workers: int,
     ) -> None:
         """`start` requests the objects of the row at a position, and `size` gives their bytes."""
-        self._start, self._size = start, size
+        self._count, self._start, self._size = count, start, size
         scale = max(workers // 2, 1)
         self._most_bytes, self._most_rows = AHEAD_BYTES * scale, _AHEAD_ROWS * scale
         self._lock = threading.Lock()
@@ -52,6 +53,11 @@ class Prefetcher:
         self._step, self._reach, self._bytes, self._rows_taken = 1, 0, 0, 0
         weakref.finalize(self, _abandon, self._ahead)
 
+    def expect(self, positions: Index) -> None:
+        """Positions that need no guessing, as a task for them is waiting its turn."""
+        with self._lock:
+            self._request(positions)
+
     def take(self, positions: list[int]) -> list[Requests]:
         with self._lock:
             in_sequence = self._in_sequence(positions)
@@ -61,8 +67,8 @@ class Prefetcher:
             self._ends.append(positions[-1])
             if in_sequence:
                 self._reach = min(self._reach + _GROWTH * len(positions), self._most_rows // 2)
-                self._drop_wrong_guesses()
-                self._continue(positions[-1])
+                first, step = positions[-1] + self._step, self._step
+                self._request(np.arange(first, min(first + step * self._reach, self._count), step))
         return taken
 
     def _in_sequence(self, positions: list[int]) -> bool:
@@ -71,7 +77,7 @@ class Prefetcher:
         if step <= 0 or positions != list(range(first, first + step * len(positions), step)):
             return False
         self._step = step
-        return len(positions) > 2 or first in self._ahead or first - step in self._ends
+        return len(positions) > 2 or first - step in self._ends
 
     def _claim(self, position: int) -> Requests:
         if position not in self._ahead:
@@ -85,10 +91,10 @@ class Prefetcher:
         while self._ahead and self._ahead[oldest := next(iter(self._ahead))].rows_taken < overdue:
             cancel([self._claim(oldest)])
 
-    def _continue(self, last: int) -> None:
-        first, step = last + self._step, self._step
-        unasked = np.flatnonzero(self._unasked[first : first + step * self._reach : step])
-        for position in (first + step * unasked[: self._most_rows - len(self._ahead)]).tolist():
+    def _request(self, positions: Index) -> None:
+        self._drop_wrong_guesses()
+        unasked = positions[self._unasked[positions]][: self._most_rows - len(self._ahead)]
+        for position in dict.fromkeys(unasked.tolist()):
             if self._bytes + (size := self._size(position)) > self._most_bytes:
                 return
             self._ahead[position] = _Guess(self._start(position), size, self._rows_taken)

@@ -53,6 +53,18 @@ def test_one_worker_has_later_images_on_their_way_and_reads_each_once(watched):
     assert len(watched.reads) == 300
 
 
+def test_the_images_of_a_queued_task_are_on_their_way_after_a_shuffle(watched):
+    folder(watched, 200)
+    ds.config.set_seed(1)
+    source = ds.ImageFolderDataset("watched://data", shuffle=False, num_parallel_workers=1)
+    data = source.shuffle(200).batch(1)
+    order = [int(row["image"].tobytes()) for row in rows_of(data)]
+    watched.reads.clear()
+    hold_until_asked(watched, f"{order[0]:03}.jpg", f"{order[2]:03}.jpg")
+    assert [int(row["image"].tobytes()) for row in rows_of(data)] == order
+    assert len(watched.reads) == 200
+
+
 def test_later_files_of_a_stream_are_on_their_way(watched):
     for number in range(20):
         watched.write(f"text/{number:02}.txt", str(number))

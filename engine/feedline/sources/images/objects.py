@@ -67,7 +67,10 @@ class ObjectTable(FileTable):
         return block
 
     def in_order(self, order: Index, at: Pass, draws: Callable[[Index], Draws]) -> Rows:
-        return Picked(self, order) if at.run.probing else _ReadAhead(self, order, at.run.workers)
+        if at.run.probing:
+            return Picked(self, order)
+        at.run.downloads = True
+        return _ReadAhead(self, order, at.run.workers)
 
 
 class _ReadAhead(Picked):
@@ -84,6 +87,9 @@ class _ReadAhead(Picked):
     def __reduce__(self) -> tuple[Any, ...]:
         # A copy serves one task, and could not use the rows after it.
         return Picked, (self._table, self._order)
+
+    def expect(self, picks: Index) -> None:
+        self._prefetcher.expect(picks)
 
     def fetch(self, picks: Index) -> Block:
         return self._table.gather(self._order[picks], self._prefetcher.take(picks.tolist()))
