@@ -19,6 +19,7 @@ FILTERS = {
 }
 _NATIVE = frozenset(map(np.dtype, ("uint8", "uint16", "int16", "float32", "float64")))
 _MOST_CHANNELS = 4
+_SMALL_BYTES, _CACHE_BYTES = 32 << 10, 8 << 20
 
 
 class _SingleThreaded:
@@ -79,6 +80,13 @@ def call(function: Callable[..., Array], image: Array, *values: Any, **options: 
         return np.concatenate([call(function, each, *values, **options) for each in groups], 2)
     result = function(image, *values, **options)
     return result if result.ndim == image.ndim else result[..., None]
+
+
+def warmed(image: Array) -> Array:
+    """Read an image in order, for a function that jumps about: from memory that is 3x slower."""
+    if _SMALL_BYTES < image.nbytes < _CACHE_BYTES and image.flags.c_contiguous:
+        image.max()
+    return image
 
 
 def _splits(image: Array) -> bool:

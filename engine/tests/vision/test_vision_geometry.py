@@ -82,7 +82,7 @@ def test_rows_before_an_image_that_is_too_small_arrive():
     images = [noise(9, 9, 3)] * 5 + [noise(4, 9, 3), noise(9, 9, 3)]
     rows, error = rows_before_error(dataset_of(image=images).map(vision.RandomCrop(5)))
     assert len(rows) == 5
-    assert "(4, 9, 3)" in str(error)
+    assert "(4, 9)" in str(error)
 
 
 @pytest.mark.parametrize(
@@ -189,3 +189,18 @@ def test_opencvs_pool_is_off_only_while_workers_use_opencv(three_opencv_threads)
     assert cv2.getNumThreads() == three_opencv_threads
     # With Grand Central Dispatch, OpenCV reports the number of CPUs whatever was set.
     assert seen == {1} or "GCD" in cv2.getBuildInformation()
+
+
+@pytest.mark.parametrize(
+    "crop",
+    [
+        vision.Crop((3, 5), 99),
+        vision.CenterCrop(151),
+        vision.RandomCrop(99),
+        vision.RandomCrop(160, 9),
+    ],
+)
+def test_large_images_held_one_by_one_are_cropped_as_those_in_one_array(crop):
+    images = noise(6, 160, 170, 3)
+    steps = [crop, vision.RandomHorizontalFlip()]
+    assert_identical(mapped(steps, list(images)), mapped(steps, images))

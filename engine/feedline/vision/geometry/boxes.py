@@ -122,7 +122,7 @@ class RandomCropWithBBox(RandomCrop, _WindowWithBoxes):
     """`RandomCrop` of an image and its boxes, which are clipped, or dropped if outside."""
 
     def move(self, boxes: Array, owners: Index, images: Strided, draws: Draws) -> Array:
-        return _cropped(boxes, self.corners(images, draws)[owners], self.size)
+        return _cropped(boxes, self.frames(sizes_of(images), draws)[owners, :2], self.size)
 
 
 class ResizeWithBBox(Resize):

@@ -1,6 +1,8 @@
 """Cropping and padding: both show an image through a frame, which may reach beyond its edges."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,39 +10,63 @@ from numpy.typing import ArrayLike
 from feedline import arguments
 from feedline.blocks import pool
 from feedline.blocks.column import Column, Index, read_only
+from feedline.blocks.listed import Listed
 from feedline.blocks.strided import Strided
 from feedline.draws import Draws
-from feedline.transforms.base import ColumnTransform
 from feedline.vision import checks, limits
 from feedline.vision.geometry.windows import (
     WindowTransform,
     channels_first,
     image_axes,
-    images_of,
-    same_kind,
     sizes_of,
 )
-from feedline.vision.images import holds_pil, per_channel
+from feedline.vision.images import cut, holds_pil, per_channel
 from feedline.vision.modes import Border
 
 Padding = int | Sequence[int]
 
+_LARGE_BYTES = 1 << 16
 
-def framed(
-    view: Strided,
-    corners: ArrayLike,
-    sizes: ArrayLike,
-    border: Border = Border.CONSTANT,
-    fill: Sequence[int] = (0,),
-) -> Strided:
-    """Each image's part of (height, width) `sizes` from (top, left) `corners`."""
-    frames = np.empty((len(view), 4), np.int64)
-    frames[:, :2], frames[:, 2:] = corners, sizes
-    if frames.min() < 0 or (frames[:, :2] + frames[:, 2:] > sizes_of(view)).any():
-        return _copied(view, frames, border, fill)
-    for at, axis in enumerate(image_axes(view)):
-        view = view.crop(axis, frames[:, at], frames[:, at + 2])
-    return view
+
+class _Framing(WindowTransform):
+    padding_mode = Border.CONSTANT
+    fill_value: Sequence[int] = (0,)
+
+    @abstractmethod
+    def place(self, sizes: Index, draws: Draws) -> tuple[ArrayLike, ArrayLike]:
+        """The (top, left) and the (height, width) of the frames for images of these sizes."""
+
+    def frames(self, sizes: Index, draws: Draws) -> Index:
+        frames = np.empty((len(sizes), 4), np.int64)
+        frames[:, :2], frames[:, 2:] = self.place(sizes, draws)
+        return frames
+
+    def apply_column(self, column: Column, draws: Draws) -> Column:
+        if _holds_large_arrays(column):
+            # Packing them for windows would copy what is cut away, too.
+            images = column.views()
+            sizes = np.array([image.shape[:2] for image in images])
+            if _fit(frames := self.frames(sizes, draws), sizes):
+                return Listed(list(map(cut, images, *frames.T.tolist())))
+        return super().apply_column(column, draws)
+
+    def apply_images(self, view: Strided, draws: Draws) -> Strided:
+        sizes = sizes_of(view)
+        if not _fit(frames := self.frames(sizes, draws), sizes):
+            return _copied(view, frames, self.padding_mode, self.fill_value)
+        for at, axis in enumerate(image_axes(view)):
+            view = view.crop(axis, frames[:, at], frames[:, at + 2])
+        return view
+
+
+def _holds_large_arrays(column: Column) -> bool:
+    if not isinstance(column, Listed) or not isinstance(first := column.views()[0], np.ndarray):
+        return False
+    return first.ndim in (2, 3) and first.dtype.kind in "biuf" and first.nbytes >= _LARGE_BYTES
+
+
+def _fit(frames: Index, sizes: Index) -> bool:
+    return bool(frames.min() >= 0 and (frames[:, :2] + frames[:, 2:] <= sizes).all())
 
 
 def _copied(view: Strided, frames: Index, border: Border, fill: Sequence[int]) -> Strided:
@@ -84,12 +110,12 @@ def _copied(view: Strided, frames: Index, border: Border, fill: Sequence[int]) -
     return Strided.packed(out, framed_shapes)
 
 
-def _check_fit(view: Strided, room: Index, what: str) -> None:
+def _check_room(sizes: Index, room: Index, what: str) -> None:
     if (room < 0).any():
-        raise ValueError(f"{what} exceeds the image, {view.row_type(-1)}")
+        raise ValueError(f"{what} exceeds the image, of size {tuple(sizes[-1].tolist())}")
 
 
-class Crop(WindowTransform):
+class Crop(_Framing):
     """Cut out `size` from the (top, left) `coordinates`."""
 
     def __init__(self, coordinates: Sequence[int], size: checks.Size) -> None:
@@ -97,36 +123,48 @@ class Crop(WindowTransform):
         self.coordinates = [checks.pixels("coordinates", each) for each in corner]
         self.size = checks.height_and_width("size", size)
 
-    def apply_images(self, view: Strided, draws: Draws) -> Strided:
-        room = sizes_of(view) - self.size - self.coordinates
-        _check_fit(view, room, f"crop size {self.size} at {tuple(self.coordinates)}")
-        return framed(view, self.coordinates, self.size)
+    def place(self, sizes: Index, draws: Draws) -> tuple[ArrayLike, ArrayLike]:
+        room = sizes - self.size - self.coordinates
+        _check_room(sizes, room, f"crop size {self.size} at {tuple(self.coordinates)}")
+        return self.coordinates, self.size
 
 
-class CenterCrop(ColumnTransform):
+class CenterCrop(_Framing):
     """Cut out the middle. A smaller image is padded with zeros."""
 
     def __init__(self, size: checks.Size) -> None:
         self.size = checks.height_and_width("size", size)
 
+    def place(self, sizes: Index, draws: Draws) -> tuple[ArrayLike, ArrayLike]:
+        return (sizes - self.size) // 2, self.size
+
     def apply_column(self, column: Column, draws: Draws) -> Column:
-        view = images_of(column)
-        room = sizes_of(view) - self.size
-        corners = np.rint(room / 2) if holds_pil(column) else room // 2
-        return same_kind(column, framed(view, corners, self.size))
+        if holds_pil(column):
+            return _PillowCenterCrop(self.size).apply_column(column, draws)
+        return super().apply_column(column, draws)
 
 
-class _Padded(WindowTransform):
+@dataclass(eq=False)
+class _PillowCenterCrop(_Framing):
+    """MindSpore and torchvision round a PIL image's corner to even."""
+
+    size: tuple[int, int]
+
+    def place(self, sizes: Index, draws: Draws) -> tuple[ArrayLike, ArrayLike]:
+        return np.rint((sizes - self.size) / 2), self.size
+
+
+class _Padded(_Framing):
     def __init__(self, padding: Padding, fill_value: checks.Fill, padding_mode: Border) -> None:
         sides = checks.one_or_several("padding", padding, 4, 2)
         self.padding = ([checks.pixels("padding", side) for side in sides] * 2)[:4]
         self.fill_value = checks.fill_colour(fill_value)
         self.padding_mode = arguments.instance("padding_mode", padding_mode, Border)
 
-    def padded(self, view: Strided) -> tuple[Index, Index]:
+    def padded(self, sizes: Index) -> tuple[Index, Index]:
         """The corner of the padded images, and their sizes."""
         left, top, right, bottom = self.padding
-        return np.array([-top, -left]), sizes_of(view) + np.array([top + bottom, left + right])
+        return np.array([-top, -left]), sizes + np.array([top + bottom, left + right])
 
 
 class Pad(_Padded):
@@ -137,8 +175,8 @@ class Pad(_Padded):
     ) -> None:
         super().__init__(padding, fill_value, padding_mode)
 
-    def apply_images(self, view: Strided, draws: Draws) -> Strided:
-        return framed(view, *self.padded(view), self.padding_mode, self.fill_value)
+    def place(self, sizes: Index, draws: Draws) -> tuple[ArrayLike, ArrayLike]:
+        return self.padded(sizes)
 
 
 class RandomCrop(_Padded):
@@ -158,15 +196,10 @@ class RandomCrop(_Padded):
         self.pad_if_needed = arguments.flag("pad_if_needed", pad_if_needed)
         super().__init__(0 if padding is None else padding, fill_value, padding_mode)
 
-    def corners(self, view: Strided, draws: Draws) -> Index:
-        """Each crop's top and left, in the unpadded image."""
-        origin, sizes = self.padded(view)
-        room = sizes - self.size
+    def place(self, sizes: Index, draws: Draws) -> tuple[ArrayLike, ArrayLike]:
+        origin, padded = self.padded(sizes)
+        room = padded - self.size
         if self.pad_if_needed:
             origin, room = origin + room.clip(max=0), np.abs(room)
-        _check_fit(view, room, f"crop size {self.size}, without pad_if_needed,")
-        return origin + (draws.uniform(2) * (room + 1)).astype(np.int64)
-
-    def apply_images(self, view: Strided, draws: Draws) -> Strided:
-        corners = self.corners(view, draws)
-        return framed(view, corners, self.size, self.padding_mode, self.fill_value)
+        _check_room(sizes, room, f"crop size {self.size}, without pad_if_needed,")
+        return origin + (draws.uniform(2) * (room + 1)).astype(np.int64), self.size

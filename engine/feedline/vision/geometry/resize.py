@@ -67,7 +67,7 @@ def _antialiased(image: Array, size: tuple[int, int], interpolation: Inter) -> A
     # Each pass rounds, so their order shows. This is Pillow 13's.
     if image.shape[0] - size[0] > max(2 * (image.shape[1] - size[1]), 0):
         return across(down(image, size[0]))
-    return down(across(image), size[0])
+    return down(across(opencv.warmed(image)), size[0])
 
 
 class Resize(ImageTransform):

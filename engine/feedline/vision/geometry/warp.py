@@ -46,7 +46,7 @@ def _warped(
         return pixels.take(numbers, axis=0).reshape(*size, *image.shape[2:])
     return opencv.call(
         cv2.warpAffine,
-        image,
+        opencv.warmed(image),
         matrix,
         size[::-1],
         flags=getattr(cv2, opencv.FILTERS[resample]),

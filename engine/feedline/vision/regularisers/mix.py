@@ -14,6 +14,9 @@ from feedline.vision import checks, opencv
 from feedline.vision.images import OpenCVTransform
 from feedline.vision.modes import ImageBatchFormat
 
+# Copying a smaller image costs less than a call of its own.
+_SMALL_BYTES = 1 << 15
+
 
 class _Mixer(OpenCVTransform):
     random = True
@@ -51,8 +54,11 @@ class MixUpBatch(_Mixer):
 
     def mix(self, images: Array, partners: Index, rng: np.random.Generator, out: Array) -> Array:
         weight = rng.beta(self.alpha, self.alpha)
-        for at, partner in enumerate(partners.tolist()):
-            opencv.blend(images[at], images[partner], weight, out[at])
+        if images[0].nbytes < _SMALL_BYTES:
+            opencv.blend(images, images[partners], weight, out)
+        else:
+            for at, partner in enumerate(partners.tolist()):
+                opencv.blend(images[at], images[partner], weight, out[at])
         return np.full(len(images), weight)
 
 

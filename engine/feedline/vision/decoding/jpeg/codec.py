@@ -20,7 +20,7 @@ _NEEDED = syntax.FRAMES | {
     syntax.RESTART_INTERVAL,
 }
 # A cut costs about as much as decoding this share of the lines that it reads, and some pixels more.
-_CUT_SHARE, _CUT_PIXELS = 0.33, 8192
+_CUT_SHARE, _CUT_PIXELS = 0.33, 4096
 
 
 def _pixels(
