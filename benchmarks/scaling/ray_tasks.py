@@ -3,6 +3,7 @@
 Costs are CPU time, since that is what runs out. The driver's node has one of the two workers.
 """
 
+import argparse
 import sys
 import time
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 import psutil
 
 import feedline as ds
+from feedline import vision
 from feedline.execution.pace import Pace
 
 sys.path.append(str(Path(__file__).parents[2] / "engine" / "tests"))
@@ -21,6 +23,9 @@ from ray_support import two_nodes
 PARTS = ("Driver", "Workers", "Ray's daemons")
 SMALL_TASKS, LARGE_TASKS = 2000, 250
 LARGE_BYTES = 8_000_000
+BATCH, SIDE, PHOTO_TASKS = 64, 224, 40
+# An assumption: about what ResNet-50 training takes on one data-centre GPU.
+IMAGES_PER_SECOND = 2500
 
 
 def cpu_seconds() -> np.ndarray:
@@ -60,7 +65,31 @@ def line(name: str, costs: np.ndarray, unit: float, rate: str) -> str:
     return f"| {name} | {' | '.join(f'{cost * unit:.2f}' for cost in costs)} | {rate} |"
 
 
+def photo_batches(folder: Path) -> ds.Dataset:
+    augment = [vision.RandomCropDecodeResize(SIDE), vision.RandomHorizontalFlip()]
+    return ds.ImageFolderDataset(folder, shuffle=True).repeat().map(augment).batch(BATCH)
+
+
+def projection(batch: np.ndarray) -> list[str]:
+    """From the CPU seconds for a batch of photos, as if every cost grew in proportion."""
+    driver, workers, daemons = batch / BATCH * IMAGES_PER_SECOND
+    gigabits = IMAGES_PER_SECOND * SIDE * SIDE * 3 * 8 / 1e9
+    return [
+        f"Projection, for {IMAGES_PER_SECOND:,} uint8 images/s on each accelerator. With a driver "
+        f"for each, every driver needs {driver:.2f} CPUs and {gigabits:.1f} Gbit/s.\n",
+        "| Accelerators | Cluster's CPUs | A single driver's CPUs | A single driver's Gbit/s |",
+        "|---:|---:|---:|---:|",
+        *(
+            f"| {n} | {n * (workers + daemons):,.0f} | {n * driver:.1f} | {n * gigabits:,.0f} |"
+            for n in (8, 64, 512)
+        ),
+    ]
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--photos", type=Path, required=True, help="an image folder of JPEGs")
+    photos = parser.parse_args().photos
     with two_nodes():
         ds.config.set_executor("ray")
         per_task(batches(8), 200)
@@ -70,8 +99,11 @@ def main() -> None:
             cost, seconds = per_task(build(LARGE_BYTES), LARGE_TASKS)
             rate = f"{LARGE_BYTES / seconds / 1e9:.2f} GB/s"
             lines.append(line(name, cost - task, 1e9 / LARGE_BYTES, rate))
+        batch, seconds = per_task(photo_batches(photos), PHOTO_TASKS)
+        rate = f"{BATCH / seconds:,.0f} images/s"
+        lines.append(line("A photo, decoded and cropped (ms)", batch, 1e3 / BATCH, rate))
     print(f"| CPU time for | {' | '.join(PARTS)} | Rate on this machine |")
-    print("|---|---:|---:|---:|---:|", *lines, sep="\n")
+    print("|---|---:|---:|---:|---:|", *lines, "", *projection(batch), sep="\n")
 
 
 if __name__ == "__main__":

@@ -92,6 +92,22 @@ def test_a_scripts_own_functions_run_and_ctrl_c_ends_it(cluster, tmp_path):
     assert process.returncode in (1, -signal.SIGINT)
 
 
+def test_shutting_ray_down_ends_an_open_iterator_and_starts_no_cluster(cluster, tmp_path):
+    code = """
+        import time, psutil, ray
+        rows = iter(ds.range(10**4).map(lambda x: time.sleep(0.2) or x))
+        next(rows)
+        ray.shutdown()
+        try:
+            list(rows)
+        except ds.errors.ClusterError:
+            print("ended with", len(psutil.Process().children()), "processes")
+    """
+    output = output_of(process := start(code, tmp_path))
+    assert "ended with 0 processes" in output, output
+    assert process.returncode == 0, output
+
+
 def test_a_cluster_that_is_gone_is_an_error(tmp_path):
     code = """
         from ray_support import two_nodes

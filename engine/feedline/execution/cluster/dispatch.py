@@ -21,6 +21,7 @@ from feedline.blocks.block import Block
 from feedline.errors import ClusterError, PipelineError, StoppedError, WorkerError, summary
 from feedline.execution.cluster import worker
 from feedline.execution.cluster.connection import Cluster, check_joined
+from feedline.execution.cluster.parcels import owned
 from feedline.execution.cluster.shelf import Shelf
 from feedline.execution.cluster.split import Split
 from feedline.execution.pace import Pace
@@ -134,7 +135,8 @@ class Dispatcher(Generic[T]):
         task = worker.Task(
             _driver,
             self._number,
-            tuple(_open),
+            frozenset(_open),
+            self._shelf.live_keys(),
             self._run.probing,
             packed.parcel,
             flight.start,
@@ -153,7 +155,7 @@ class Dispatcher(Generic[T]):
             sent.result()
         outcome = self._loaded_outcome(flight)
         self._report(outcome, flight.split)
-        block: Block = unpack(worker.owned(outcome.rows))
+        block: Block = unpack(owned(outcome.rows))
         rows, nbytes = flight.stop - flight.start, max(block.nbytes, flight.nbytes)
         self._row_bytes = max(nbytes / rows, (self._row_bytes or 0) / 2)
         flight.pace.record(rows, (flight.seconds + outcome.seconds) / _TASK_STRETCH, nbytes)

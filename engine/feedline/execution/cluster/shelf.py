@@ -15,6 +15,7 @@ import ray
 
 from feedline.execution.cluster import worker
 from feedline.execution.cluster.connection import check_joined
+from feedline.execution.cluster.parcels import as_arrays
 from feedline.execution.cluster.split import Whole
 from feedline.execution.processes.cargo import FunctionPickler, pack_functions
 from feedline.execution.run import Run
@@ -100,7 +101,7 @@ class Shelf:
     def pack(self, value: object, root: object = None) -> Packed:
         needs: dict[int, Any] = {}
         pickler = partial(_Pickler, self, root, needs)
-        return Packed(worker.as_arrays(pack_functions(value, self.copied_modules, pickler)), needs)
+        return Packed(as_arrays(pack_functions(value, self.copied_modules, pickler)), needs)
 
     def share(self, value: object) -> tuple[int, Packed]:
         """Called while pickling, and so by one thread at a time."""
@@ -119,7 +120,10 @@ class Shelf:
         # Users' code is copied as it is, even if it refers to a dataset of its own.
         copied = self.copied_modules | self._run.exact_modules.get(value, set())
         value = _detached(value, self._run) if isinstance(value, Node) else value
-        return Packed(worker.as_arrays(pack_functions(value, copied)), {})
+        return Packed(as_arrays(pack_functions(value, copied)), {})
+
+    def live_keys(self) -> frozenset[int]:
+        return frozenset(key for key, _, _ in list(self._shared.values()))
 
     def copy_module(self, name: str) -> None:
         self.copied_modules |= {name}

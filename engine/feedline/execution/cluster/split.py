@@ -9,8 +9,8 @@ import numpy as np
 
 from feedline.blocks.block import Block
 from feedline.blocks.column import Index
-from feedline.errors import WorkerError, summary
-from feedline.execution.processes.cargo import Raised, pack_rows
+from feedline.execution.cluster.parcels import pack_block
+from feedline.execution.processes.cargo import Raised
 from feedline.execution.processes.link import unpack
 from feedline.plan.rows import Derived, Held, Rows, Site, fetch
 
@@ -43,13 +43,8 @@ class Staying(Rows):
         return self._block.nbytes
 
     def __reduce__(self) -> tuple[Any, ...]:
-        parcel, unfit = pack_rows(self._block)
-        failure = unfit and WorkerError(f"a row cannot be pickled ({summary(unfit)})")
-        failure = failure or self._block.failure
         slot = self._slot if self.rows.describe(int(self._picks[0])) else None
-        pieces = [np.frombuffer(piece, np.uint8) for piece in parcel]
-        raised = failure and Raised.of(failure, with_cause=True)
-        return _Sent, (len(self), self._picks, pieces, raised, slot)
+        return _Sent, (len(self), self._picks, *pack_block(self._block), slot)
 
 
 class _Sent(Rows):

@@ -8,7 +8,7 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from logging.handlers import BufferingHandler
@@ -16,11 +16,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.blocks import pool
 from feedline.blocks.column import Array
 from feedline.draws import current
-from feedline.errors import StoppedError, WorkerError, summary
-from feedline.execution.processes.cargo import Raised, pack_rows
+from feedline.errors import StoppedError
+from feedline.execution.cluster.parcels import owned, pack_block
+from feedline.execution.processes.cargo import Raised
 from feedline.execution.processes.link import Parcel, unpack
 from feedline.execution.run import Run, logger
 from feedline.plan.rows import fetch
@@ -34,8 +34,9 @@ _GRACE_SECONDS = 3.0
 class Task(NamedTuple):
     driver: str
     stage: int
-    # The driver's stages that are open. Those that are older and absent have ended.
-    open_stages: tuple[int, ...]
+    # What the driver still has: its stages, and this one's shared objects. See `_ended`.
+    open_stages: frozenset[int]
+    live_keys: frozenset[int]
     probing: bool
     rows: Parcel
     start: int
@@ -54,19 +55,6 @@ class Outcome:
     skips: list[str] = field(default_factory=list)
     logged: list[tuple[int, str]] = field(default_factory=list)
     warned: list[tuple[Raised, str, int]] = field(default_factory=list)
-
-
-def as_arrays(parcel: Parcel) -> list[Array]:
-    """The form in which Ray moves a parcel's buffers without copying them."""
-    return [np.frombuffer(piece, np.uint8) for piece in parcel]
-
-
-def owned(parcel: Parcel) -> list[Array]:
-    """A writable copy, which does not hold on to the object store's memory."""
-    copies = [pool.empty(piece.shape, np.uint8) for piece in parcel]
-    for copy, piece in zip(copies, parcel, strict=True):
-        copy[:] = piece
-    return copies
 
 
 class _StandIn(Run):
@@ -108,6 +96,12 @@ def shared(key: int, keep: bool, writable: bool) -> Any:
     return value
 
 
+def _ended(numbers: Iterable[int], live: frozenset[int]) -> list[int]:
+    """Numbers only rise. Tasks arrive in any order, so one says nothing of those made after it."""
+    newest = max(live, default=-1)
+    return [number for number in numbers if number < newest and number not in live]
+
+
 def _forget(stage: tuple[str, int]) -> None:
     if run := _idle.pop(stage, None):
         run.close()
@@ -116,8 +110,8 @@ def _forget(stage: tuple[str, int]) -> None:
 def _sweep() -> None:
     while True:
         time.sleep(IDLE_SECONDS / 4)
-        for stage in list(_idle):
-            if stage in _idle and time.monotonic() - _idle[stage].used > IDLE_SECONDS:
+        for stage, run in list(_idle.items()):
+            if time.monotonic() - run.used > IDLE_SECONDS:
                 _forget(stage)
 
 
@@ -128,9 +122,11 @@ def _run_of(task: Task) -> Iterator[_StandIn]:
         _sweeper = threading.Thread(target=_sweep, name="feedline-sweeper", daemon=True)
         _sweeper.start()
     run = _idle.pop((task.driver, task.stage), None) or _StandIn(task.probing)
-    for driver, stage in list(_idle):
-        if driver == task.driver and stage < task.stage and stage not in task.open_stages:
-            _forget((driver, stage))
+    stages = [stage for driver, stage in list(_idle) if driver == task.driver]
+    for stage in _ended(stages, task.open_stages):
+        _forget((task.driver, stage))
+    for key in _ended(run.kept, task.live_keys):
+        del run.kept[key]
     outer, current.run = current.run, run
     try:
         yield run
@@ -212,10 +208,7 @@ def feedline_task(task: Task, *parcels: Sequence[Array]) -> Outcome:
             block = fetch(rows, np.arange(task.start, task.stop))
         except StoppedError as error:
             return Outcome(failure=Raised.of(error))
-        parcel, unfit = pack_rows(block)
-        failure = unfit and WorkerError(f"a row cannot be pickled ({summary(unfit)})")
-        failure = failure or block.failure
-        outcome.rows, outcome.skips = as_arrays(parcel), run.skipped
-        outcome.failure = failure and Raised.of(failure, with_cause=True)
+        outcome.rows, outcome.failure = pack_block(block)
+        outcome.skips = run.skipped
         outcome.seconds = time.perf_counter() - began
     return outcome
