@@ -95,7 +95,7 @@ def measure(name: str, inputs: Inputs, options: argparse.Namespace) -> list[Meas
         for entrant in entrants:
             stack.callback(entrant.dismiss)
         measured = start_and_check(entrants)
-        rounds, seconds = (1, 0.4) if options.quick else (options.rounds, 0.6)
+        rounds, seconds = (1, 0.3) if options.quick else (options.rounds, 0.5)
         take_turns(dict(zip(entrants, measured, strict=True)), rounds, seconds)
     return measured
 
