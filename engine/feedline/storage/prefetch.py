@@ -42,12 +42,14 @@ class Prefetcher:
         workers: int,
     ) -> None:
         """`start` requests the objects of the row at a position, and `size` gives their bytes."""
-        self._count, self._start, self._size = count, start, size
+        self._start, self._size = start, size
         scale = max(workers // 2, 1)
         self._most_bytes, self._most_rows = AHEAD_BYTES * scale, _AHEAD_ROWS * scale
         self._lock = threading.Lock()
         self._ahead: dict[int, _Guess] = {}
         self._unasked = np.ones(count, bool)
+        # What was announced, and waits for room.
+        self._expected: deque[int] = deque()
         # Where the latest runs of positions ended. A pass begins as if one had ended before it.
         self._ends = deque([-1], 2 * workers)
         self._step, self._reach, self._bytes, self._rows_taken = 1, 0, 0, 0
@@ -56,7 +58,8 @@ class Prefetcher:
     def expect(self, positions: Index) -> None:
         """Positions that need no guessing, as a task for them is waiting its turn."""
         with self._lock:
-            self._request(positions)
+            self._expected.extend(positions[self._unasked[positions]].tolist())
+            self._request(self._expected)
 
     def take(self, positions: list[int]) -> list[Requests]:
         with self._lock:
@@ -65,10 +68,12 @@ class Prefetcher:
             self._unasked[positions] = False
             self._rows_taken += len(positions)
             self._ends.append(positions[-1])
+            self._request(self._expected)
             if in_sequence:
                 self._reach = min(self._reach + _GROWTH * len(positions), self._most_rows // 2)
                 first, step = positions[-1] + self._step, self._step
-                self._request(np.arange(first, min(first + step * self._reach, self._count), step))
+                unasked = np.flatnonzero(self._unasked[first : first + step * self._reach : step])
+                self._request(deque((first + step * unasked).tolist()))
         return taken
 
     def _in_sequence(self, positions: list[int]) -> bool:
@@ -91,15 +96,17 @@ class Prefetcher:
         while self._ahead and self._ahead[oldest := next(iter(self._ahead))].rows_taken < overdue:
             cancel([self._claim(oldest)])
 
-    def _request(self, positions: Index) -> None:
+    def _request(self, positions: deque[int]) -> None:
+        """Removes from `positions` as many as there is room for."""
         self._drop_wrong_guesses()
-        unasked = positions[self._unasked[positions]][: self._most_rows - len(self._ahead)]
-        for position in dict.fromkeys(unasked.tolist()):
-            if self._bytes + (size := self._size(position)) > self._most_bytes:
-                return
-            self._ahead[position] = _Guess(self._start(position), size, self._rows_taken)
-            self._unasked[position] = False
-            self._bytes += size
+        while positions and len(self._ahead) < self._most_rows:
+            if self._unasked[position := positions[0]]:
+                if self._bytes + (size := self._size(position)) > self._most_bytes:
+                    return
+                self._ahead[position] = _Guess(self._start(position), size, self._rows_taken)
+                self._unasked[position] = False
+                self._bytes += size
+            positions.popleft()
 
 
 def cancel(rows: Iterable[Requests]) -> None:

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
 from engine_support import (
     assert_same_rows,
@@ -121,6 +122,15 @@ def test_read_ahead_is_bounded_in_bytes():
 def test_read_ahead_follows_a_ranks_share_after_a_resume_and_workers_out_of_turn():
     takes = [range(first, first + 40, 4) for first in (5001, 5041, 5121, 5081, 5161)]
     assert sorted(started_by(takes, AHEAD_BYTES // 5)) == list(range(5001, 5221, 4))
+
+
+def test_announced_rows_wait_for_room():
+    started = []
+    prefetcher = Prefetcher(100, lambda row: started.append(row) or [], lambda _: AHEAD_BYTES, 2)
+    prefetcher.expect(np.array([70, 20, 50]))
+    assert started == [70]
+    prefetcher.take([70])
+    assert started == [70, 20]
 
 
 def test_workers_far_apart_are_each_followed():
