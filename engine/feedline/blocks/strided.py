@@ -35,7 +35,7 @@ def alike(line: Sequence[int] | Index, count: int) -> Index:
 
 
 def _is_alike(lines: Index) -> bool:
-    return not lines.strides[0]
+    return len(lines) > 0 and not lines.strides[0]
 
 
 def _picked(lines: Index, picks: Picks) -> Index:
