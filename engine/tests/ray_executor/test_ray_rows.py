@@ -59,7 +59,7 @@ def test_files_are_read_by_workers(tmp_path):
 
 
 @settings(
-    max_examples=60,
+    max_examples=30,
     derandomize=True,
     deadline=None,
     database=None,

@@ -6,10 +6,13 @@ import os
 import socket
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import ray
 
 from feedline.errors import ClusterError
+from feedline.execution.run import JOIN_SECONDS
 
 # Ray itself ends the process after a minute without its head node.
 HEAD_SECONDS = 10.0
@@ -47,10 +50,45 @@ def _join() -> None:
         ) from error
 
 
-def check_joined() -> None:
-    """Call before anything that would make Ray start a cluster of its own."""
-    if not ray.is_initialized():
-        raise ClusterError("Ray was shut down while a pipeline was running on it")
+class _Gate:
+    """Keeps calls to Ray apart from `ray.shutdown`, for which Ray has no hook.
+
+    A call during it ends the process, and one after it starts a new cluster.
+    """
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._calls, self._shut = 0, False
+
+    @contextmanager
+    def calling(self) -> Iterator[None]:
+        with self._changed:
+            if self._shut or not ray.is_initialized():
+                raise ClusterError("Ray was shut down while a pipeline was running on it")
+            self._calls += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._calls -= 1
+                self._changed.notify_all()
+
+    def shut(self) -> None:
+        with self._changed:
+            self._shut = True
+            self._changed.wait_for(lambda: not self._calls, JOIN_SECONDS)
+
+    @contextmanager
+    def kept_shut(self) -> Iterator[None]:
+        self.shut()
+        try:
+            yield
+        finally:
+            self._shut = False
+
+
+gate = _Gate()
+ray.shutdown = gate.kept_shut()(ray.shutdown)
 
 
 class Cluster:
@@ -72,7 +110,6 @@ class Cluster:
 
     def watch(self) -> None:
         """Bring the size up to date now and then. Raises once tasks can no longer be run."""
-        check_joined()
         with self._lock:
             if (now := time.monotonic()) >= self._next_look:
                 self._look(now)
@@ -90,7 +127,8 @@ class Cluster:
         if not _answers(self._address):
             self._silent_since = self._silent_since or now
             return
-        resources = ray.cluster_resources()
+        with gate.calling():
+            resources = ray.cluster_resources()
         self.cpus = int(resources.get("CPU", 0))
         self.store_bytes = int(resources.get("object_store_memory", 0))
         self._silent_since = None

@@ -20,7 +20,7 @@ import ray
 from feedline.blocks.block import Block
 from feedline.errors import ClusterError, PipelineError, StoppedError, WorkerError, summary
 from feedline.execution.cluster import worker
-from feedline.execution.cluster.connection import Cluster, check_joined
+from feedline.execution.cluster.connection import Cluster, gate
 from feedline.execution.cluster.parcels import owned
 from feedline.execution.cluster.shelf import Shelf
 from feedline.execution.cluster.split import Split
@@ -143,8 +143,8 @@ class Dispatcher(Generic[T]):
             flight.stop,
             tuple(packed.needs),
         )
-        check_joined()
-        self._running[flight] = _remote_task.remote(task, *packed.needs.values())
+        with gate.calling():
+            self._running[flight] = _remote_task.remote(task, *packed.needs.values())
         if self._receivers.stopped:
             self._cancel()
 
@@ -188,7 +188,7 @@ class Dispatcher(Generic[T]):
             self._receivers.check_running()
             if (reference := self._running.get(flight)) is None:
                 raise StoppedError("the pipeline was stopped")
-            with suppress(ray.exceptions.GetTimeoutError):
+            with suppress(ray.exceptions.GetTimeoutError), gate.calling():
                 outcome: worker.Outcome = ray.get(reference, timeout=_POLL_SECONDS)
                 self._running.pop(flight, None)
                 return outcome
@@ -207,7 +207,7 @@ class Dispatcher(Generic[T]):
         with suppress(KeyError):
             while True:
                 _, reference = self._running.popitem()
-                if ray.is_initialized():
+                with suppress(ClusterError), gate.calling():
                     ray.cancel(reference, recursive=False)
 
     def close(self) -> None:
@@ -222,3 +222,4 @@ def _close_all() -> None:
     """Registered after Ray's own handler, and so run while Ray is still there."""
     for dispatcher in list(_open.values()):
         dispatcher.close()
+    gate.shut()

@@ -14,7 +14,7 @@ import numpy as np
 import ray
 
 from feedline.execution.cluster import worker
-from feedline.execution.cluster.connection import check_joined
+from feedline.execution.cluster.connection import gate
 from feedline.execution.cluster.parcels import as_arrays
 from feedline.execution.cluster.split import Whole
 from feedline.execution.processes.cargo import FunctionPickler, pack_functions
@@ -108,8 +108,8 @@ class Shelf:
         if (entry := self._shared.get(place := id(value))) is None:
             packed = self._pack_shared(value)
             if sum(map(len, packed.parcel)) >= _STORED_BYTES:
-                check_joined()
-                packed = Packed(ray.put(packed.parcel), packed.needs)
+                with gate.calling():
+                    packed = Packed(ray.put(packed.parcel), packed.needs)
             alive = weakref.ref(value, partial(self._shared.pop, place))
             entry = self._shared[place] = next(self._keys), packed, alive
         return entry[:2]
