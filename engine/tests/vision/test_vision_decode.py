@@ -74,14 +74,6 @@ def test_partial_decoding_is_exact_on_real_photos(real_data):
     assert_identical(mapped(vision.RandomCropDecodeResize(96), files), apart)
 
 
-def test_reduced_scale_shows_the_same_boxes_in_slightly_different_pixels():
-    files = [encoded(photo(403, 501), "JPEG", quality=95)] * 40
-    exact = np.array(mapped(vision.RandomCropDecodeResize(32), files), float)
-    reduced = mapped(vision.RandomCropDecodeResize(32, reduced_scale=True), files)
-    errors = np.abs(exact - reduced).mean(axis=(1, 2, 3))
-    assert 0 < errors.min() <= errors.max() < 8
-
-
 @pytest.mark.parametrize("format", ["PNG", "BMP", "TIFF", "WEBP", "PPM"])
 @pytest.mark.parametrize("given", [np.array, bytes])
 def test_lossless_formats_come_back_exactly_from_uint8_or_bytes(format, given):

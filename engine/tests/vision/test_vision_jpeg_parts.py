@@ -107,6 +107,16 @@ def test_a_file_cut_short_below_the_box_is_still_refused(restarts):
         vision.RandomCropDecodeResize(8, (0.001, 0.002))(file[:-20])
 
 
+@pytest.mark.parametrize("options", [{}, {"restarts": 5}, {"progressive": 1}], ids=str)
+@pytest.mark.parametrize("size", [16, 60, 150])
+def test_reduced_scale_stays_close_to_the_exact_crop(options, size):
+    files = [np.frombuffer(jpeg(photo(403, 501), **options), np.uint8)] * 10
+    exact = np.array(mapped(vision.RandomCropDecodeResize(size), files), float)
+    reduced = mapped(vision.RandomCropDecodeResize(size, reduced_scale=True), files)
+    errors = np.abs(exact - reduced).mean(axis=(1, 2, 3))
+    assert 0 < errors.min() <= errors.max() < 5
+
+
 def unusual(kind):
     """A sound file that libjpeg's strict mode cannot be left to judge."""
     image = Image.fromarray(noise(64, 64, 3))
@@ -114,6 +124,8 @@ def unusual(kind):
     file = encoded(image.convert("CMYK") if "CMYK" in kind else image, "JPEG", **options).tobytes()
     if "junk" in kind:
         return file.replace(b"\xff\xdb", b"junk\xff\xdb", 1)
+    if "comment" in kind:
+        return file[:-2] + b"\xff\xfe\0\4hi" + file[-2:]
     if "version" in kind:
         return file.replace(b"JFIF\0\1", b"JFIF\0\7", 1)
     if "padded" in kind:
@@ -122,8 +134,14 @@ def unusual(kind):
     return file
 
 
-UNUSUAL = ["CMYK", "junk", "version", "padded restarts", "padded progressive"]
-UNUSUAL += ["CMYK progressive", "CMYK restarts", "junk progressive", "junk restarts"]
+UNUSUAL = ["CMYK", "CMYK comment", "junk", "version", "padded restarts", "padded progressive"]
+UNUSUAL += [
+    "CMYK progressive",
+    "CMYK restarts",
+    "junk progressive",
+    "junk restarts",
+    "CMYK comment",
+]
 
 
 @pytest.mark.parametrize("kind", UNUSUAL)

@@ -44,7 +44,8 @@ def decode(data: memoryview, header: Header, shrink: int = 1, rough: bool = Fals
                 raise damaged(complaint) from None
     # libjpeg stops at its first complaint, however harmless, and Pillow passes on none.
     scan = Scan.of(data, header)
-    if scan is None:
+    end = syntax.next_marker(data, header.segments[-1][2])
+    if scan is None or data[end : end + 2] != syntax.IMAGE_END:
         _check_scans(data)
     elif not scan.is_sound():
         raise damaged("its blocks are incomplete or malformed")

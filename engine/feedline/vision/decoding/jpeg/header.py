@@ -13,7 +13,8 @@ MOST_SCANS = 500
 
 _SEQUENTIAL_FRAMES = (0xC0, 0xC1)
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
-_SIZE = struct.Struct(">HHB")
+_SEGMENT_MARKS = frozenset(range(0xFF02, 0xFFFF)) - set(range(0xFFD0, 0xFFDA))
+_SEGMENT, _SIZE = struct.Struct(">HH"), struct.Struct(">HHB")
 # A marker, and where its contents start and stop.
 Segment = tuple[int, int, int]
 
@@ -41,12 +42,18 @@ def next_marker(data: memoryview, at: int) -> int:
 
 def segments_of(data: memoryview) -> Iterator[Segment]:
     """Every whole segment before the end marker."""
-    stop, size = 2, len(data)
-    while (at := next_marker(data, stop)) + 4 <= size and data[at + 1] != IMAGE_END[1]:
-        stop = at + 2 + (data[at + 2] << 8 | data[at + 3])
-        if stop > size:
+    at, size = 2, len(data)
+    while at + 4 <= size:
+        mark, length = _SEGMENT.unpack_from(data, at)
+        if mark not in _SEGMENT_MARKS:
+            if data[at : at + 2] == IMAGE_END:
+                return
+            at = next_marker(data, at)
+        elif (stop := at + 2 + length) > size:
             return
-        yield data[at + 1], at + 4, stop
+        else:
+            yield mark & 0xFF, at + 4, stop
+            at = stop
 
 
 def header_of(data: memoryview) -> Header | None:

@@ -6,11 +6,12 @@ libjpeg can crop as it decodes, but no maintained wheel offers that.
 from __future__ import annotations
 
 import struct
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from feedline.blocks.column import Array, Index, read_only
+from feedline.blocks.column import Array, Index
 from feedline.vision.decoding.jpeg.header import HUFFMAN, RESTART_INTERVAL, Header
 from feedline.vision.images import Box
 
@@ -35,55 +36,74 @@ class Part(NamedTuple):
     box: Box
 
 
+class _Unit(NamedTuple):
+    """What a scan repeats, line by line: a few blocks of every component."""
+
+    height: int
+    width: int
+    # For each block: its component, and the places in `tables` of its DC and AC tables.
+    blocks: Index
+    # The Huffman tables in use, by class and number. DC and AC alternate; -1 fills a gap.
+    tables: list[int]
+
+
+@lru_cache(maxsize=64)
+def _unit_of(frame: bytes, scan: bytes) -> _Unit | None:
+    """From the two headers' lists of components, each behind its length. None if irregular."""
+    count = frame[0]
+    if not 1 <= count <= 4 or (len(frame), len(scan)) != (1 + 3 * count, 4 + 2 * count):
+        return None
+    if frame[1::3] != scan[1:-3:2]:
+        return None
+    tables, blocks, down, across = [-1] * 8, [], 1, 1
+    for component in range(count):
+        wide, tall = divmod(frame[2 + 3 * component], 16) if count > 1 else (1, 1)
+        dc, ac = divmod(scan[2 + 2 * component], 16)
+        if dc > 3 or ac > 3 or not wide * tall:
+            return None
+        tables[2 * dc], tables[2 * ac + 1] = dc, 16 + ac
+        blocks += [(component, 2 * dc, 2 * ac + 1)] * (wide * tall)
+        down, across = max(down, tall), max(across, wide)
+    if len(blocks) > _MOST_BLOCKS_IN_UNIT:
+        return None
+    return _Unit(_BLOCK * down, _BLOCK * across, np.array(blocks), tables)
+
+
 class Scan(NamedTuple):
-    """The layout of a file's only scan: lines of units, each a few blocks of every component."""
+    """The layout of a file's only scan."""
 
     data: memoryview
     header: Header
-    # Where each Huffman table starts, at twice its number, plus 1 for AC. 0 for one not in use.
-    tables: Index
-    # For each block of a unit: its component, and the places of its DC and AC tables.
-    blocks: Index
-    unit_height: int
-    unit_width: int
+    unit: _Unit
+    # Where each of the unit's tables starts, or 0.
+    tables: tuple[int, ...]
     restart_interval: int
 
     @classmethod
     def of(cls, data: memoryview, header: Header) -> Scan | None:
         """None for a file with several scans, no Huffman tables, or an irregular header."""
-        count = header.channels
-        frame, scan = (data[start:stop] for _, start, stop in (header.frame, header.segments[-1]))
-        if not header.one_scan or (len(frame), len(scan)) != (6 + 3 * count, 4 + 2 * count):
+        (_, frame, frame_end), (_, scan, scan_end) = header.frame, header.segments[-1]
+        unit = _unit_of(bytes(data[frame + 5 : frame_end]), bytes(data[scan:scan_end]))
+        if not header.one_scan or data[frame] != 8 or unit is None:
             return None
-        if not 1 <= count <= 4 or frame[0] != 8 or frame[6::3] != scan[1:-3:2]:
-            return None
-        defined, interval = {}, 0
+        defined, interval = {-1: 0}, 0
         for marker, start, stop in header.segments:
             if marker == RESTART_INTERVAL:
                 interval = int.from_bytes(data[start:stop][:2])
             while marker == HUFFMAN and start < stop:
                 defined[data[start]] = start + 1
-                symbols = sum(data[start + 1 : start + 1 + _LENGTHS])
+                symbols = sum(data[start + 1 : start + 1 + _LENGTHS].tolist())
                 start += 1 + _LENGTHS + symbols
                 if start > stop or symbols > 256:
                     return None
-        tables, blocks, down, across = [0] * 8, [], 1, 1
-        for component in range(count):
-            wide, tall = divmod(frame[7 + 3 * component], 16) if count > 1 else (1, 1)
-            dc, ac = divmod(scan[2 + 2 * component], 16)
-            if dc > 3 or ac > 3 or dc not in defined or 16 + ac not in defined or not wide * tall:
-                return None
-            tables[2 * dc], tables[2 * ac + 1] = defined[dc], defined[16 + ac]
-            blocks += [component, 2 * dc, 2 * ac + 1] * (wide * tall)
-            down, across = max(down, tall), max(across, wide)
-        if len(blocks) > 3 * _MOST_BLOCKS_IN_UNIT:
+        try:
+            return cls(data, header, unit, tuple([defined[each] for each in unit.tables]), interval)
+        except KeyError:
             return None
-        arrays = np.array(tables), np.array(blocks).reshape(-1, 3)
-        return cls(data, header, *arrays, _BLOCK * down, _BLOCK * across, interval)
 
     def is_sound(self) -> bool:
         """Whether every block is there and well formed."""
-        lines = -(-self.header.height // self.unit_height)
+        lines = -(-self.header.height // self.unit.height)
         return self._cut_units(b"", lines, 0, lines, 0, COEFFICIENTS) is not None
 
     def cut(self, box: Box, kept: int = COEFFICIENTS) -> Part | None:
@@ -92,10 +112,10 @@ class Scan(NamedTuple):
         None if the file is incomplete, or unsound down to there.
         """
         height, width, _, frame, segments, _ = self.header
-        top, bottom = _units(box.top, box.height, self.unit_height, height)
-        left, right = _units(box.left, box.width, self.unit_width, width)
-        y, x = top * self.unit_height, left * self.unit_width
-        size = min(bottom * self.unit_height, height) - y, min(right * self.unit_width, width) - x
+        top, bottom = _units(box.top, box.height, self.unit.height, height)
+        left, right = _units(box.left, box.width, self.unit.width, width)
+        y, x = top * self.unit.height, left * self.unit.width
+        size = min(bottom * self.unit.height, height) - y, min(right * self.unit.width, width) - x
         _, start, stop = segments[-1]
         head = bytearray(self.data[:stop])
         head[start - 4 : start - 4] = _CUT_SEGMENTS
@@ -108,16 +128,16 @@ class Scan(NamedTuple):
     ) -> Array | None:
         from feedline.vision.decoding.jpeg import scan_kernel
 
-        blocks = (bottom - top) * (right - left) * len(self.blocks)
+        blocks = (bottom - top) * (right - left) * len(self.unit.blocks)
         scratch, out = scan_kernel.buffers(len(self.data), blocks, len(head))
         out.data[: len(head)] = head
         size = scan_kernel.cut(
-            read_only(np.frombuffer(self.data, np.uint8)),
+            np.frombuffer(self.data.toreadonly(), np.uint8),
             self.header.segments[-1][2],
             self.tables,
-            self.blocks,
+            self.unit.blocks,
             self.restart_interval,
-            -(-self.header.width // self.unit_width),
+            -(-self.header.width // self.unit.width),
             (top, left, bottom, right),
             kept,
             scratch,

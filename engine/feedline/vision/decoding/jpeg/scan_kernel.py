@@ -75,7 +75,7 @@ def _read_block(
 def cut(
     data: Array,
     at: int,
-    tables: Index,
+    tables: tuple[int, ...],
     blocks: Index,
     interval: int,
     across: int,
