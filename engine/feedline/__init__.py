@@ -32,10 +32,12 @@ from feedline.sources.images.mnist import MnistDataset
 from feedline.sources.images.voc import VOCDataset
 from feedline.sources.mindrecord.dataset import MindDataset
 from feedline.sources.numpy_slices import NumpySlicesDataset
+from feedline.sources.parquet.dataset import ParquetDataset
 from feedline.sources.random_rows import RandomDataset
 from feedline.sources.schema import Schema
 from feedline.sources.text_file import TextFileDataset
 from feedline.sources.tfrecord.dataset import TFRecordDataset
+from feedline.sources.webdataset.dataset import WebDataset
 
 range = Dataset.range
 
@@ -58,6 +60,7 @@ __all__ = [
     "MnistDataset",
     "NumpySlicesDataset",
     "PKSampler",
+    "ParquetDataset",
     "QueueStats",
     "RandomDataset",
     "RandomSampler",
@@ -71,6 +74,7 @@ __all__ = [
     "TFRecordDataset",
     "TextFileDataset",
     "VOCDataset",
+    "WebDataset",
     "WeightedRandomSampler",
     "cached",
     "config",

@@ -18,7 +18,7 @@ from feedline.frameworks.pytorch import TorchLoader
 from feedline.operators.batch import Batch, Batching
 from feedline.operators.columns import Project
 from feedline.operators.repeat import Repeat
-from feedline.operators.source import IndexedSource
+from feedline.operators.source import IndexedSource, StreamedSource
 from feedline.plan.node import BY_RANK, Node
 
 N = TypeVar("N", bound=Node)
@@ -166,10 +166,14 @@ class Readable:
         """How many classes the source has, if it has any."""
         with getters.probe(self._plan) as at:
             source = self._outermost(IndexedSource)
-            return source.table(at.run).num_classes() if source else None
+            if source:
+                return source.table(at.run).num_classes()
+        return len(self.get_class_indexing()) or None
 
     def get_class_indexing(self) -> dict[str, Any]:
         """The source's class names and their labels."""
         with getters.probe(self._plan) as at:
+            if stream := self._outermost(StreamedSource):
+                return stream.reader.class_indexing(at.run)
             source = self._outermost(IndexedSource)
             return source.table(at.run).class_indexing() if source else {}

@@ -47,6 +47,9 @@ class CachedStream(StreamReader):
     def countable(self) -> bool:
         return self.original.countable
 
+    def sections(self, file: int, run: Run) -> Index | None:
+        return self.original.sections(file, run)
+
     def _fill(self, run: Run) -> _Fill | None:
         """This iterator's view of the table, or None if it must do without one."""
 

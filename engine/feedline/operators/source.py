@@ -173,9 +173,26 @@ class StreamedSource(Source[StreamReader]):
         return total
 
     def parts(self, at: Pass) -> Iterator[Rows]:
-        return between(self._read(self._spans(at), at), 0, self.selection.limit)
+        spans = self._spans(at)
+        if self.selection.shuffle_files:
+            spans = (each for span in spans for each in self._in_shuffled_sections(span, at))
+        return between(self._read(spans, at), 0, self.selection.limit)
 
-    def _read(self, spans: Iterable[tuple[int, int, int | None]], at: Pass) -> Iterator[Rows]:
+    def _in_shuffled_sections(self, span: Span, at: Pass) -> Iterator[Span]:
+        """Where the rows of a span lie, once its file's sections have been permuted."""
+        file, start, stop = span
+        if (bounds := self.reader.sections(file, at.run)) is None:
+            yield span
+            return
+        position = 0
+        for section in self._permutation(len(bounds) - 1, at, "sections", file):
+            rows = range(bounds[section], bounds[section + 1])
+            end = None if stop is None else max(stop - position, 0)
+            if taken := rows[max(start - position, 0) : end]:
+                yield file, taken.start, taken.stop
+            position += len(rows)
+
+    def _read(self, spans: Iterable[Span], at: Pass) -> Iterator[Rows]:
         found = False
         for part in self.reader.read_spans(spans, at):
             found = True

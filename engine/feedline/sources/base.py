@@ -124,6 +124,7 @@ class StreamedDataset(Dataset):
         shard_by_file: bool = False,
         cache_key: object = None,
         files: object = None,
+        decode: Sequence[str] = (),
     ) -> None:
         if not isinstance(shuffle, Shuffle | bool):
             raise arguments.wrong_type("shuffle", "a bool or a Shuffle", shuffle)
@@ -136,7 +137,11 @@ class StreamedDataset(Dataset):
             pad_shards=arguments.flag("pad_shards", pad_shards),
             limit=arguments.row_limit(num_samples),
         )
-        node: Node = StreamedSource(reader, selection, arguments.workers(num_parallel_workers))
+        workers = arguments.workers(num_parallel_workers)
+        node: Node = StreamedSource(reader, selection, workers)
         if shuffle in (True, Shuffle.GLOBAL):
             node = shuffle_operator.Shuffle(node, GLOBAL_SHUFFLE_ROWS, of_source=True)
+        # Above the shuffle, whose buffer then holds files rather than pixels.
+        for column in decode:
+            node = Map(node, [Decode()], [column], workers=workers)
         super().__init__(with_cache(node, cache, cache_key, files))

@@ -1,0 +1,1 @@
+"""Parquet files, read through PyArrow. Only `dataset` may be imported eagerly."""

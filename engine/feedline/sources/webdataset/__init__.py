@@ -1,0 +1,1 @@
+"""WebDataset tar shards. Only `dataset` may be imported eagerly."""
