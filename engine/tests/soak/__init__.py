@@ -1,0 +1,1 @@
+"""Many short and abandoned epochs, while threads, descriptors and memory are watched."""

@@ -1,0 +1,43 @@
+"""What a process holds between epochs, and whether that grows."""
+
+import gc
+import statistics
+import sys
+import threading
+
+import psutil
+
+# How far each figure may rise from the first third of a soak to the last.
+_ALLOWED = {"MiB": 24, "server MiB": 24, "allocations": 3000}
+
+
+def read_gauges(server):
+    gc.collect()
+    own = psutil.Process()
+    return {
+        "threads": threading.active_count(),
+        "descriptors": own.num_fds(),
+        "children": len(own.children(recursive=True)),
+        "MiB": own.memory_info().rss >> 20,
+        "allocations": sys.getallocatedblocks(),
+        "server descriptors": server.num_fds(),
+        "server MiB": server.memory_info().rss >> 20,
+    }
+
+
+def thirds(samples):
+    """Each gauge's median in the first third of the samples, and in the last."""
+    count = max(len(samples) // 3, 1)
+    ends = samples[:count], samples[-count:]
+    return {
+        gauge: [statistics.median_low(sample[gauge] for sample in end) for end in ends]
+        for gauge in samples[0]
+    }
+
+
+def grown(samples):
+    return {
+        gauge: (first, last)
+        for gauge, (first, last) in thirds(samples).items()
+        if last - first > _ALLOWED.get(gauge, 0)
+    }
