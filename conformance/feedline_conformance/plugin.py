@@ -142,7 +142,7 @@ def cache_server(
 def make_cache_server(
     _feedline_start_server: Callable[..., CacheServer], _feedline_owned: ExitStack
 ) -> Callable[..., CacheServer]:
-    """Start servers for this test alone. Options are the long flags: `workers=1`."""
+    """Start servers for this test alone. Options are the long flags (`workers=1`) or `tls=True`."""
     return lambda **options: _feedline_start_server(_feedline_owned, **options)
 
 

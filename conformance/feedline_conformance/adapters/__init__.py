@@ -9,6 +9,7 @@ from ..protocol.adapter import PROTOCOL_VERSION, Adapter
 BUILT_IN = {
     "feedline": f"{__name__}.native:FeedlineAdapter",
     "feedline-ray": f"{__name__}.native:RayAdapter",
+    "feedline-tls": f"{__name__}.native:TlsAdapter",
     "mindspore": f"{__name__}.mindspore:MindSporeAdapter",
     "tfdata": f"{__name__}.tfdata:TfDataAdapter",
     "torch": f"{__name__}.pytorch:TorchAdapter",

@@ -61,3 +61,10 @@ class RayAdapter(FeedlineAdapter):
     def __init__(self) -> None:
         super().__init__()
         ds.config.set_executor("ray")
+
+
+class TlsAdapter(FeedlineAdapter):
+    """The same engine, which reaches its caches as it would from another host."""
+
+    name = f"{FeedlineAdapter.name} over TLS"
+    cache_tls = True

@@ -15,11 +15,13 @@ class EngineInfo:
     capabilities: tuple[str, ...]
     cache_command: tuple[str, ...]
     cache_detaches: bool
+    cache_tls: bool
 
     @classmethod
     def of(cls, adapter: type[Adapter]) -> Self:
         command = tuple(map(str, adapter.cache_command))
-        return cls(adapter.name, tuple(adapter.capabilities), command, adapter.cache_detaches)
+        server = command, adapter.cache_detaches, adapter.cache_tls
+        return cls(adapter.name, tuple(adapter.capabilities), *server)
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,8 @@ class Adapter(ABC):
     cache_command: ClassVar[Sequence[str]] = ()
     #: Whether that program lacks `--foreground`, so that its server always detaches.
     cache_detaches: ClassVar[bool] = False
+    #: Whether its caches are reached by TLS, with `feedline-cache`'s flags for that.
+    cache_tls: ClassVar[bool] = False
 
     @abstractmethod
     def build(self, pipeline: Pipeline) -> Any:

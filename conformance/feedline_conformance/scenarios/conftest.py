@@ -83,7 +83,8 @@ def _start_server(
 ) -> Callable[..., CacheServer]:
     """Start one of the engine's servers, which ends with the `ExitStack` given."""
     kind = DetachedServer if engine_info.cache_detaches else CacheServer
-    return partial(_feedline_start_server, kind=kind, command=_cache_command)
+    options = {"tls": True} if engine_info.cache_tls else {}
+    return partial(_feedline_start_server, kind=kind, command=_cache_command, **options)
 
 
 @pytest.fixture(scope="session")

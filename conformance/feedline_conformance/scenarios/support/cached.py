@@ -166,6 +166,8 @@ class Caching:
     data: SampleData
 
     def cache(self, **options: Any) -> Cache:
+        if "hostname" not in options:  # the server's credentials are for no other host
+            options = {**self.session.server.credentials, **options}
         return Cache({"session_id": self.session.id, "port": self.session.port, **options})
 
     def of(self, sample: Sample, place: Place = "map", **cache_options: Any) -> Cached:
