@@ -214,3 +214,31 @@ def test_a_version_that_its_client_has_moved_on_from_goes_with_its_last_user(ser
     assert_numbered(old, [0])
     old.close()
     wait_until(lambda: [cache["num_mem_cached"] for cache in server.caches(session.key)] == [0])
+
+
+def test_rows_that_nobody_vouched_for_go_with_their_writer():
+    session = LocalSession()
+    table, lines = mappable(session, 4), stream(session, 2)
+    table.write(np.array([3]), numbered([3]), checked=False)
+    table.vouch()
+    table.write(np.array([0]), numbered([99]), checked=False)
+    table.write(np.array([1]), numbered([1]))
+    lines.become_filler()
+    for row, checked in enumerate([True, True, False, True]):
+        lines.append(1, numbered([row]), checked)
+        if row in (0, 3):
+            lines.end_file()
+    table.close()
+    lines.close()
+    assert [todo.tolist() for todo in mappable(session, 4).missing(np.arange(4))] == [[0, 2]]
+    lines = stream(session, 2)
+    assert (lines.stored_rows, lines.file_ends().tolist()) == (2, [1])
+
+
+def test_rows_in_doubt_stay_for_their_readers_and_reach_no_newcomer():
+    session = LocalSession()
+    writer, reader = mappable(session, 1), mappable(session, 1)
+    writer.write(np.array([0]), numbered([0]), checked=False)
+    writer.close()
+    assert mappable(session, 1).stored_rows == 0
+    assert_numbered(reader, [0])

@@ -120,7 +120,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "--shared_memory_size",
         type=_integer(1, 1 << 16),
         metavar="GIB",
-        text="the largest block that a client may write at once (default: 4)",
+        text="the largest row that a client may store (default: 4)",
     )
     option(
         "-r",

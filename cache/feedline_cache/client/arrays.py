@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline_cache import protocol
-from feedline_cache.errors import RequestError
+from feedline_cache.errors import CacheError, RequestError
 from feedline_cache.store.index import ALIGNMENT, WORD, Integers
 
 Bytes = NDArray[np.uint8]
@@ -160,7 +160,10 @@ class GroupView:
         if not self._words:
             return {}
         found = self._descriptors[positions].view(np.int64).reshape(-1, self._words)
-        return {
+        arrays = {
             name: RowArray(buffer, found[:, start].copy(), found[:, shape].copy())
             for name, buffer, start, shape in self._arrays
         }
+        if not all(array.is_inside() for array in arrays.values()):
+            raise CacheError("The cache is damaged: a row lies outside its file.")
+        return arrays

@@ -9,11 +9,9 @@ from typing import Any
 import grpc
 
 from feedline_cache import channels, protocol
+from feedline_cache.client.forks import gate
 from feedline_cache.errors import CacheError, ServerUnreachableError
 from feedline_cache.tls import Endpoint
-
-# Even collecting a channel or a call that came through a fork would reach into the parent's.
-_inherited: list[object] = []
 
 
 class Connection:
@@ -58,7 +56,8 @@ class Connections:
         """Turn gRPC's errors into the cache's. After one timeout, nobody waits for another."""
         try:
             if not self._lost:
-                yield
+                with gate.request():
+                    yield
                 return
         except grpc.RpcError as error:
             explained = channels.explained(error, self._endpoint)
@@ -74,7 +73,7 @@ class Connections:
     def close(self) -> None:
         self._lost = self._lost or ServerUnreachableError("This client has left the cache.")
         if self._pid != os.getpid():
-            _inherited.append(self)
+            gate.inherited.append(self)
             return
         for connection in self._all:
             connection.channel.close()

@@ -183,14 +183,12 @@ class RemoteAccess:
             rows, arrays = rows[count:], select(arrays, slice(count, None))
 
     def _write(self, arguments: dict[str, Any], body: list[memoryview]) -> None:
-        connection = self._connections.take()
-        assert connection
-        try:
-            with self._connections.in_use():
-                request = self._request("write", arguments, body)
-                reply = connection.write(
-                    request, _TRANSFER_SECONDS, channels.headers(self._endpoint)
-                )
-        finally:
-            self._connections.give_back(connection)
+        request, headers = self._request("write", arguments, body), channels.headers(self._endpoint)
+        with self._connections.in_use():
+            connection = self._connections.take()
+            assert connection
+            try:
+                reply = connection.write(request, _TRANSFER_SECONDS, headers)
+            finally:
+                self._connections.give_back(connection)
         self._reply(iter([reply]))

@@ -47,7 +47,7 @@ class Parcel:
     def __init__(self, first: bytes, limit: int) -> None:
         require(len(first) >= _SIZES.size, "A message is too short to have a head.")
         length, size = _SIZES.unpack_from(first)
-        require(size <= limit, f"A block of {size} bytes is over the limit of {limit}.")
+        require(size <= limit, f"A row of {size} bytes is over the server's limit of {limit}.")
         self.head = protocol.decode(first[_SIZES.size : _SIZES.size + length])
         rest = memoryview(first)[aligned(_SIZES.size + length) :]
         self._filled, self._body = size, np.frombuffer(rest, np.uint8)

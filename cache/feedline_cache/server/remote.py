@@ -121,10 +121,14 @@ class _Exchange:
     @request
     def read(self, rows: bytes) -> list[Any]:
         numbers = self._rows(rows)
-        return [
-            wire.pack_block(np.arange(len(numbers))[positions], arrays, self.outgoing)
-            for positions, arrays in self._access.read(numbers)
-        ]
+        require(len(numbers) <= MAX_CALL_ROWS, f"A read has at most {MAX_CALL_ROWS} rows.")
+        try:
+            return [
+                wire.pack_block(np.arange(len(numbers))[positions], arrays, self.outgoing)
+                for positions, arrays in self._access.read(numbers)
+            ]
+        except (ValueError, IndexError) as error:  # a client on this host wrote nonsense
+            raise CacheError(f"The cache is damaged: {error}") from error
 
     @request
     def write(self, layout: bytes, sizes: list[int], checked: bool) -> None:

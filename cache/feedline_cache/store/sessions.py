@@ -18,6 +18,11 @@ from feedline_cache.store.table import StoredTable
 
 log = logging.getLogger("feedline_cache")
 
+MAX_SESSIONS = 4096
+MAX_TABLES = 1024  # each holds up to five descriptors
+MAX_NAME_LENGTH = 1024
+_MAKE_ROOM = "Destroy unused sessions with `feedline-cache -d`."
+
 
 class User(Protocol):
     """A client that has a table open."""
@@ -85,6 +90,10 @@ class Store:
 
     def create_session(self, name: str | None = None) -> Session:
         """Start a session. A named one lapses when idle, unless a client asks to keep it."""
+        if len(self.sessions) >= MAX_SESSIONS:
+            raise CacheError(f"A server holds at most {MAX_SESSIONS} sessions. {_MAKE_ROOM}")
+        if len(name or "") > MAX_NAME_LENGTH:
+            raise CacheError(f"A session's name has at most {MAX_NAME_LENGTH} characters.")
         session_id = 0
         while not session_id or session_id in self.sessions:
             session_id = secrets.randbits(32)
@@ -99,7 +108,7 @@ class Store:
         if create_named and isinstance(key, str):
             return self.create_session(key)
         raise CacheGoneError(
-            f"Cache session {key!r} is not found: it was never made, or it is gone. "
+            f"Cache session {key!r:.200} is not found: it was never made, or it is gone. "
             "Make one with `feedline-cache -g`."
         )
 
@@ -136,6 +145,8 @@ class Store:
         leaving: int,
     ) -> StoredTable:
         """`leaving` is the bytes of older versions, which come free as their clients move on."""
+        if sum(len(session.tables) for session in self.sessions.values()) >= MAX_TABLES:
+            raise CacheError(f"A server holds at most {MAX_TABLES} caches. {_MAKE_ROOM}")
         room = self.budget.cap - self.budget.used + leaving
         if limit > room:
             raise CacheError(
@@ -148,7 +159,7 @@ class Store:
             return StoredTable(
                 table_id, identity, version, rows, files, limit, spill_directory, self.budget
             )
-        except OSError as error:
+        except (OSError, MemoryError) as error:
             raise CacheError(f"The files of a new cache cannot be made: {error}.") from error
 
     def _prepare_spill_directory(self) -> Path:

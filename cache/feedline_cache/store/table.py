@@ -14,6 +14,8 @@ from feedline_cache.store.files import Arena, disk_file, memory_file
 from feedline_cache.store.index import Index, Integers
 from feedline_cache.store.memory import Budget
 
+MAX_LAYOUT_BYTES = 16 << 20
+
 
 @dataclass(frozen=True)
 class Lease:
@@ -134,6 +136,8 @@ class StoredTable:
         if layout not in self._layouts:
             if len(self._layouts) == index.MAX_LAYOUTS:
                 raise RequestError(f"A cache holds at most {index.MAX_LAYOUTS} kinds of row.")
+            if self.layouts_file.tell() + len(layout) > MAX_LAYOUT_BYTES:
+                raise RequestError(f"A cache's kinds of row take at most {MAX_LAYOUT_BYTES} bytes.")
             self.layouts_file.write(protocol.encode(layout))
             self._layouts[layout] = len(self._layouts)
         return self._layouts[layout]

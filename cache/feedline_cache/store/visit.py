@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from feedline_cache import protocol
-from feedline_cache.errors import CacheGoneError
+from feedline_cache.errors import CacheError, CacheGoneError
 from feedline_cache.store import index
 from feedline_cache.store.files import memory_file
 from feedline_cache.store.index import Integers
@@ -93,7 +93,10 @@ class Visit:
         self._unchecked: list[Integers] = []
         self._host = self
         # The client counts its hits in this file, so that they cost no call and outlive a crash.
-        self._counts = memory_file()
+        try:
+            self._counts = memory_file()
+        except OSError as error:
+            raise CacheError(f"The server can take no more clients: {error.strerror}.") from error
         self._counts.truncate(_COUNTS.size)
         session.tables[table].add(self)
         table.index.header[index.FULL] = 0
@@ -174,7 +177,7 @@ class Visit:
         require(size > 0 and size % index.ALIGNMENT == 0, "A lease is a multiple of 64 bytes.")
         require(
             size <= self._store.max_lease,
-            f"A block of {size} bytes is over the server's limit of {self._store.max_lease}. "
+            f"A row of {size} bytes is over the server's limit of {self._store.max_lease}. "
             "Raise --shared_memory_size.",
         )
         if not spilled and (room := self._table.memory_room(size)) < size:

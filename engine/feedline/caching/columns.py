@@ -13,6 +13,7 @@ from feedline.blocks.listed import Listed
 from feedline.blocks.strided import Strided
 from feedline.blocks.text import Text
 from feedline.caching.items import decode_item, encode_items, item_bytes
+from feedline_cache import CacheError
 from feedline_cache.client import Arrays, RowArray
 
 
@@ -68,5 +69,10 @@ def _text(data: RowArray, lengths: RowArray | None, binary: bool) -> Text:
     if lengths is None:
         return Text.of_spans(data.buffer, data.starts, data.shapes[:, 0], binary=binary)
     sizes = Strided(*lengths).compact().buffer
+    # The kernels that follow these spans check no bounds.
+    ends = np.append(0, sizes.cumsum())[lengths.sizes().cumsum()]
+    fits = ((sizes >= 0) & (sizes <= len(data.buffer))).all()
+    if not (fits and np.array_equal(ends, data.shapes[:, 0].cumsum())):
+        raise CacheError("The cache is damaged: a row's strings lie outside it.")
     shifts = np.repeat(data.starts - starts_of(data.shapes[:, 0]), lengths.sizes())
     return Text.of_spans(data.buffer, starts_of(sizes) + shifts, sizes, lengths.shapes, binary)

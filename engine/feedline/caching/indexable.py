@@ -12,15 +12,15 @@ import numpy as np
 
 from feedline import arguments
 from feedline.blocks.column import Index
+from feedline.caching.allowance import Allowance
 from feedline.caching.cache import DatasetCache
 from feedline.caching.dataset_version import INPUT_FILES, DatasetVersion
-from feedline.caching.errors import NotCacheableError
+from feedline.caching.errors import LOST, NotCacheableError
 from feedline.caching.items import decode_item, encode_items, item_bytes
 from feedline.caching.passes import Passes
 from feedline.caching.repeatable import SAMPLE_ROWS, require_repeatable
 from feedline.caching.stamps import input_paths
 from feedline.execution.state import digest
-from feedline_cache import CacheGoneError, ServerUnreachableError
 from feedline_cache.client import CacheStat, Table
 
 # Connecting again takes the version, which is too slow to do for each batch while a server is down.
@@ -70,6 +70,7 @@ class CachedDataset:
         self._passes = Passes()
         self._table: Table | None = None
         self._has_written = False
+        self._write_checks = Allowance(time.perf_counter)
         self._uncached_until = 0.0
         with cache.unless_lost():
             self._refresh()
@@ -108,7 +109,8 @@ class CachedDataset:
     def _table_for(self, rows: list[int]) -> Table:
         table = self._table
         if (
-            table is None
+            self._passes.is_new_epoch()
+            or table is None
             or self._passes.in_new_process
             or self._passes.begins_with(rows, table.passes)
             or self._version.swapped(self.dataset)
@@ -120,7 +122,7 @@ class CachedDataset:
 
     def __getstate__(self) -> dict[str, Any]:
         self._version.swapped(self.dataset)
-        return {**vars(self), "_table": None, "_passes": Passes()}
+        return {**vars(self), "_table": None}
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "dataset":
@@ -129,7 +131,7 @@ class CachedDataset:
 
     def __len__(self) -> int:
         """A sampler asks for this as each epoch begins, so the workers are told."""
-        with suppress(ServerUnreachableError, CacheGoneError):
+        with suppress(*LOST):
             # Once the workers have left a table, holding it would only waste its memory.
             if self._table and self._table.announce_pass() and self._passes.can_afford_check():
                 self._refresh()
@@ -170,7 +172,7 @@ class CachedDataset:
         try:
             table = self._table_for(rows)
             encoded = table.read_bytes(rows) or self._filled(table, np.array(rows, np.int64))
-        except (ServerUnreachableError, CacheGoneError):
+        except LOST:
             self._table = None  # a later call connects again
             with self.cache.unless_lost():
                 raise
@@ -183,7 +185,7 @@ class CachedDataset:
         with closing(table.missing(rows)) as missing:
             for todo in missing:
                 encoded = encode_items(self._compute(todo))
-                self._has_written |= not table.full
+                self._check_before_writing(table)
                 table.write(todo, {"item": encoded})
                 self.cache.warn_if_full(table)
                 found.update(zip(todo.tolist(), item_bytes(encoded), strict=True))
@@ -191,6 +193,16 @@ class CachedDataset:
         for positions, arrays in table.read(rest):
             found.update(zip(rest[positions].tolist(), item_bytes(arrays["item"]), strict=True))
         return [found[row] for row in rows.tolist()]
+
+    def _check_before_writing(self, table: Table) -> None:
+        """This process may end before its next pass, and the change may be undone by then."""
+        if table.full:
+            return
+        self._has_written = True
+        if self._write_checks.left:
+            with self._write_checks.spending():
+                if self._version.take(self.dataset) != table.spec.version:
+                    table.spoil()
 
     def _transformed(self, item: Any) -> Any:
         assert self.transform is not None

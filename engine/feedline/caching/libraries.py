@@ -14,6 +14,8 @@ from feedline.caching.stamps import edited_since
 
 # Rows can depend on these without any user code naming them.
 _BUILT_IN = ("sys", "feedline", "PIL", "cv2", "numpy", "pyarrow", "simplejpeg")
+_DISTRIBUTIONS = ("feedline-", "pillow", "opencv", "numpy-", "pyarrow-", "simplejpeg-")
+_BINARY_HEAD_BYTES = 1 << 16  # holds the linker's digest of the rest
 _LOADED_AT = time.time_ns()
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
 _PREFIXES = (sysconfig.get_path("stdlib") + os.sep, _OWN_FOLDER + os.sep, "<frozen ")
@@ -48,8 +50,14 @@ def library(module: str, name: str = "") -> list[str]:
     return facts
 
 
+@functools.cache
 def stamp_built_ins() -> str:
-    return " ".join(map(_stamp_module, _BUILT_IN))
+    """Like every stamp here, it is the same on hosts that installed the same builds."""
+    files = (PurePath(path) for name in _BUILT_IN if (path := _module_file(name)))
+    folders = {file.parents[1] for file in files if file.name == "__init__.py"}
+    names = (name.lower() for folder in folders for name in os.listdir(folder))
+    releases = {n for n in names if n.startswith(_DISTRIBUTIONS) and n.endswith(".dist-info")}
+    return " ".join([*map(_stamp_module, _BUILT_IN), *sorted(releases)])
 
 
 def own_modules() -> set[str]:
@@ -73,20 +81,23 @@ def _module_file(name: str) -> str | None:
 
 
 def _stamp(path: str | None) -> str:
-    status = os.stat(path) if path and os.path.exists(path) else None
-    return f"{status.st_size} {status.st_mtime_ns}" if status else ""
+    """By content, since a file's times say when this host installed it."""
+    if not (path and os.path.isfile(path)):
+        return ""
+    with open(path, "rb", buffering=0) as file:
+        content = file.read(_BINARY_HEAD_BYTES if path.endswith(".so") else -1)
+    return f"{os.path.getsize(path)} {xxhash.xxh3_64_hexdigest(content)}"
 
 
 @functools.cache
 def _stamp_module(name: str) -> str:
-    """Changes when a library is installed again, even under the same version number."""
     standard = name.partition(".")[0] in sys.stdlib_module_names
     return sys.version if standard else _stamp(_module_file(name))
 
 
 @functools.cache
 def _stamp_package(name: str) -> str:
-    """Changes when any module of an installed package is edited in place."""
+    """Changes when any module of an installed package changes, whatever its version number."""
     path = _module_file(name) or ""
     if not (path.endswith("__init__.py") and _is_installed(path)):
         return ""

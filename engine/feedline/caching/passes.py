@@ -1,19 +1,33 @@
 """When a reader of single items has begun another pass, and must take its version again.
 
-A DataLoader never says so. The signs are a new process, a sampler that asks for the length, and an
-item that is asked for again. Progress bars also ask for the length, and some samplers repeat items
-all the time, so one sign alone counts only while the checks stay cheap.
+A DataLoader never says so, but it makes a new fetcher for each epoch, and that is the caller.
+Other readers give only signs: a new process, a call for the length, an item that is asked for
+again. Progress bars also ask for the length, and some readers repeat items all the time, so one
+sign alone counts only while the checks stay cheap.
 """
 
 import os
+import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+import weakref
+from contextlib import AbstractContextManager, nullcontext
+from types import FrameType
 
-_SHARE_OF_TIME = 0.02
-_MOST_CREDIT_SECONDS = 0.1
+from feedline.caching.allowance import Allowance
+
 # Both signs together count whatever the cost, once a worker has read this share of the items.
 _LEAST_SHARE_OF_ITEMS = 1 / 64
+_FETCHING = "torch.utils.data._utils.fetch"
+
+
+def _fetcher() -> object:
+    """The part of a DataLoader that is calling, through any wrappers, or None."""
+    if module := sys.modules.get(_FETCHING):
+        frame: FrameType | None = sys._getframe()
+        while frame := frame and frame.f_back:
+            if frame.f_globals is vars(module) and frame.f_code.co_name == "fetch":
+                return frame.f_locals.get("self")
+    return None
 
 
 class Passes:
@@ -21,8 +35,11 @@ class Passes:
         self._pid = self._count = self._announced = self._read = 0
         self._seen: bytearray = bytearray()
         self._repeated = False
-        # The credit for checks is the share of the time that has passed since this moment.
-        self._paid_until = float("-inf")
+        self._fetchers = weakref.WeakSet[object]()
+        self._allowance = Allowance(time.thread_time)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Passes, ()
 
     @property
     def in_new_process(self) -> bool:
@@ -33,6 +50,15 @@ class Passes:
         if count != self._count or self.in_new_process:
             self._seen, self._read, self._repeated = bytearray(count), 0, False
         self._pid, self._count, self._announced = os.getpid(), count, announced
+
+    def is_new_epoch(self) -> bool:
+        """Whether a DataLoader is asking for its first items of an epoch."""
+        if (fetcher := _fetcher()) is None or fetcher in self._fetchers:
+            return False
+        self._fetchers.add(fetcher)
+        # The signs so far are of this very epoch.
+        self._seen, self._read, self._repeated = bytearray(self._count), 0, False
+        return True
 
     def begins_with(self, rows: list[int], announced: int) -> bool:
         if any(map(self._seen.__getitem__, rows)):
@@ -52,13 +78,7 @@ class Passes:
         self._read += len(rows)
 
     def can_afford_check(self) -> bool:
-        return time.monotonic() > self._paid_until
+        return self._allowance.left
 
-    @contextmanager
-    def checking(self) -> Iterator[None]:
-        now, began = time.monotonic(), time.thread_time()
-        yield
-        if self.can_afford_check() and not self.in_new_process:
-            earliest = now - _MOST_CREDIT_SECONDS / _SHARE_OF_TIME
-            cost = time.thread_time() - began
-            self._paid_until = max(self._paid_until, earliest) + cost / _SHARE_OF_TIME
+    def checking(self) -> AbstractContextManager[None]:
+        return nullcontext() if self.in_new_process else self._allowance.spending()

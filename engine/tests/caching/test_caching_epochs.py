@@ -11,7 +11,7 @@ from cache_support import child, private_address, running_server
 from launch_support import torchrun
 
 import feedline as ds
-from feedline.caching import passes
+from feedline.caching import allowance
 
 
 class Shifted:
@@ -46,7 +46,7 @@ CHANGES = {
 @pytest.mark.parametrize("name", CHANGES)
 @pytest.mark.parametrize("credit", [0.1, -1e9], ids=["cheap checks", "costly checks"])
 def test_a_change_between_epochs_is_seen(shifted, cache, name, credit, monkeypatch, caplog):
-    monkeypatch.setattr(passes, "_MOST_CREDIT_SECONDS", credit)
+    monkeypatch.setattr(allowance, "_MOST_CREDIT_SECONDS", credit)
     data = ds.cached(shifted, cache)
     assert epoch(data) == epoch(data) == list(range(8))
     assert data.get_stat().hits == 8
@@ -79,7 +79,7 @@ def test_checks_stay_rare_when_items_repeat_all_the_time(cache, monkeypatch):
     data, checks = ds.cached(list(range(20_000)), cache), []
     take = data._version.take
     monkeypatch.setattr(data._version, "take", lambda dataset: checks.append(1) or take(dataset))
-    monkeypatch.setattr(passes.Passes, "can_afford_check", lambda self: False)
+    monkeypatch.setattr(allowance.Allowance, "left", False)
     for _ in range(300):
         data.__getitems__(random.choices(range(20_000), k=100))
     assert len(checks) == 1
@@ -233,3 +233,29 @@ def test_the_ranks_of_torchrun_start_one_server_and_share_its_rows(train):
     with private_address():
         status, output = torchrun(train)
     assert (status, output.count("computed 40, reused 40")) == (0, 2), output
+
+
+@pytest.mark.extras
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_loader_sees_a_change_at_its_next_epoch_whatever_its_sampler_or_the_cost(
+    shifted, cache, workers, monkeypatch
+):
+    from torch.utils.data import DataLoader
+
+    monkeypatch.setattr(allowance.Allowance, "left", False)
+    data, order = ds.cached(shifted, cache), [0, 1]
+    epoch(data, range(4, 8))
+    context = {"persistent_workers": True, "multiprocessing_context": "fork"} if workers else {}
+    loader = DataLoader(data, None, sampler=order, num_workers=workers, **context)
+    assert list(loader) == [0, 1]
+    shifted.offset_file.write_text("50")
+    order[:] = [6, 7]  # no item comes again, and nobody asks for the length
+    assert list(loader) == [56, 57]
+
+
+def test_items_of_a_change_are_not_kept_if_their_process_never_looks_again(shifted, session_id):
+    data = ds.cached(shifted, ds.DatasetCache(session_id))
+    shifted.scale.by = 3
+    assert data[5] == 15
+    shifted.scale.by = 1
+    assert ds.cached(shifted, ds.DatasetCache(session_id))[5] == 5

@@ -1,0 +1,50 @@
+"""A filler is killed after a change to its inputs, and the change is then undone."""
+
+import pytest
+from cache_support import script, wait_until
+
+PROGRAM = """
+    import os, sys
+    import feedline as ds
+    from feedline.caching.allowance import Allowance
+
+    session, folder, kind, checks, role = sys.argv[1:]
+    if checks == "costly":
+        Allowance.left = False
+
+    @ds.transforms.not_random
+    def shift(value):
+        return int(value) + 100 * len(os.listdir(f"{folder}/extra"))
+
+    if kind == "stream":
+        source = ds.TextFileDataset(f"{folder}/lines", shuffle=False)
+    else:
+        source = ds.range(50)
+    cache = ds.DatasetCache(int(session))
+    data = source.map(shift, cache=cache, files=f"{folder}/extra")
+    if role == "victim":
+        from feedline.caching.recipe import Recipe
+
+        def open_then_edit(*arguments, original=Recipe.open):
+            watch = original(*arguments)
+            open(f"{folder}/extra/new", "w").close()
+            return watch
+
+        Recipe.open = open_then_edit
+    rows = data.create_tuple_iterator(num_epochs=2)
+    print([int(value) for (value,) in rows], flush=True)
+    input()
+"""
+
+
+@pytest.mark.parametrize("checks", ["cheap", "costly"])
+@pytest.mark.parametrize("kind", ["mappable", "stream"])
+def test_its_rows_are_not_served(tmp_path, server, session_id, kind, checks):
+    (tmp_path / "extra").mkdir()
+    (tmp_path / "lines").write_text("".join(f"{row}\n" for row in range(50)))
+    with script(PROGRAM, session_id, tmp_path, kind, checks, "victim") as victim:
+        assert victim.stdout.readline() == f"{list(range(100, 150))}\n"
+        wait_until(lambda: server.caches(session_id)[0]["num_mem_cached"] == 50)
+    (tmp_path / "extra" / "new").unlink()
+    with script(PROGRAM, session_id, tmp_path, kind, checks, "reader") as reader:
+        assert reader.stdout.readline() == f"{list(range(50))}\n"
