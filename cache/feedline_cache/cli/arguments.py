@@ -111,7 +111,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "-w",
         "--workers",
         type=workers,
-        text="threads that copy remote rows (default: half the CPUs)",
+        text="threads that store remote rows (default: half the CPUs)",
     )
     option("-s", "--spilldir", type=_spill_directory, text="default: the user's cache folder")
     option("-l", "--loglevel", type=_integer(0, 4), text="0 (debug) to 4 (default: GLOG_v or 1)")

@@ -48,11 +48,16 @@ class RowArray(NamedTuple):
 
     def is_inside(self) -> bool:
         """Whether every row lies inside the buffer, whatever the numbers are."""
+        if min(self.starts.min(initial=0), self.shapes.min(initial=0)) < 0:
+            return False
+        # A rough bound settles it for short rows, where the exact one would cost more than they do.
+        longest = int(self.shapes.max(initial=0)) ** self.shapes.shape[1]
+        if int(self.starts.max(initial=0)) + longest <= len(self.buffer):
+            return True
         # In floats, which cannot wrap round, and are exact up to any buffer's length.
         with np.errstate(all="ignore"):
             ends = self.starts + self.shapes.prod(axis=1, dtype=np.float64)
-        lowest = min(self.starts.min(initial=0), self.shapes.min(initial=0))
-        return bool(lowest >= 0 and ends.max(initial=0) <= len(self.buffer))
+        return bool(ends.max(initial=0) <= len(self.buffer))
 
     def runs(self) -> list[memoryview]:
         """The bytes of the rows in order, in few pieces. Only short scattered rows are copied."""

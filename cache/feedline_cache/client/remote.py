@@ -99,7 +99,7 @@ class RemoteAccess:
             self._ask("count", misses=misses)
 
     def spoil(self) -> None:
-        # A client that is cut off can have added no row since its last check but unchecked ones.
+        # Once this client is cut off, the server itself drops the rows that it had not checked.
         with contextlib.suppress(ServerUnreachableError, CacheGoneError):
             self._ask("spoil")
 

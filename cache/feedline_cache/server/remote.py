@@ -24,6 +24,8 @@ from feedline_cache.store.visit import Opening, Visit
 _HEAD = {"ticket": int, "session": int | str, "hits": int, "name": str, "arguments": dict}
 # These would let a client publish rows that the server has not laid out itself.
 _LOCAL_ONLY = ("lease", "commit")
+# All the spilled rows of a request are asked of the disk at once, so that sending waits less.
+_OPTIONS = Options(prefetch=MAX_CALL_ROWS)
 _COUNTS = range(1 << 40)
 
 
@@ -47,7 +49,7 @@ class RemoteTables:
                 visit = self._find(head)[0].guest(hang_up)
             else:
                 visit = dispatch(Opening(self._store, hang_up), head["name"], head["arguments"])
-            access = Attachment(LocalLink(self._store, visit), Options(), self._mapped)
+            access = Attachment(LocalLink(self._store, visit), _OPTIONS, self._mapped)
             # Not a serial number, which would mean another table to a server that was restarted.
             ticket = 1 + secrets.randbits(62)
             self._visits[ticket] = visit, access

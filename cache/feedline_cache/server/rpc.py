@@ -117,7 +117,7 @@ def _refusal(error: CacheError) -> bytes:
 
 
 class _Calls:
-    """The methods that remote clients of tables call. Rows are copied on the worker threads."""
+    """The methods that remote clients of tables call. Rows are stored on the worker threads."""
 
     def __init__(self, tables: RemoteTables) -> None:
         self._tables = tables
