@@ -93,7 +93,10 @@ def interleave(pieces: Sequence[tuple[Index, Block]]) -> Block:
             end, failure = int(places[len(block)]), block.failure
     kept = [places[places < end] for places, _ in pieces]
     joined = join([block.head(len(at)) for at, (_, block) in zip(kept, pieces, strict=True)])
-    return joined.take(np.argsort(np.concatenate(kept))).or_failure(failure)
+    order = np.concatenate(kept)
+    if (order[1:] < order[:-1]).any():
+        joined = joined.take(np.argsort(order))
+    return joined.or_failure(failure)
 
 
 def longest_prefix(attempt: Callable[[int], T], count: int) -> tuple[T | None, Exception | None]:

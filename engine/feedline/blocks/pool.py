@@ -37,7 +37,7 @@ class BufferPool:
         return raw[-raw.ctypes.data % _ALIGNMENT :][:capacity]
 
     def put(self, buffer: NDArray[np.uint8]) -> None:
-        held = sum(each.size for each, _ in self._idle.copy().values())
+        held = sum([each.size for each, _ in self._idle.copy().values()])
         if held + buffer.size <= MOST_IDLE_BYTES:
             self._idle[id(buffer)] = buffer, time.monotonic()
 

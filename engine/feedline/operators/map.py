@@ -142,7 +142,8 @@ class _Surviving(Mapped):
     def transform(self, inputs: Block, picks: Index) -> tuple[Block, Picks]:
         block, kept, failure = inputs, np.arange(len(inputs)), None
         for step in self.node.chain.steps:
-            draws, pieces, start = self.draws(picks[kept]), [], 0
+            draws, start = self.draws(picks[kept]), 0
+            pieces: list[Block] = []
             survives = np.ones(len(kept), bool)
             while start < len(block):
                 rest = slice(start, None)

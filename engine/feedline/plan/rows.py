@@ -165,6 +165,10 @@ class Joined(Arranged):
 
     def _dealt(self, picks: Index) -> Iterator[tuple[int, Index, Index]]:
         """Each part that holds some picks, with their places and their numbers within it."""
+        first, last = self.owners(np.array([picks.min(), picks.max()])).tolist()
+        if first == last:
+            yield first, np.arange(len(picks)), picks - self.bounds[first]
+            return
         owners = self.owners(picks)
         by_owner = np.argsort(owners, kind="stable")
         for places in np.split(by_owner, np.flatnonzero(np.diff(owners[by_owner])) + 1):

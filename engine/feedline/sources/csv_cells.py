@@ -36,7 +36,7 @@ def _read(rows: Lines, delimiter: str, count: int, types: dict[int, Any]) -> lis
         pyarrow.csv.ReadOptions(
             use_threads=False, block_size=text.size + 1, column_names=list(map(str, range(count)))
         ),
-        pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+        pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in rows.text),
         pyarrow.csv.ConvertOptions(
             check_utf8=False,
             column_types={str(place): kind for place, kind in types.items()},

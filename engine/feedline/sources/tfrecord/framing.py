@@ -96,6 +96,9 @@ def chunks(source: RecordFile) -> Generator[Chunk, None, None]:
     record = offset = 0
     size, rest = _FIRST_READ_BYTES, np.empty(0, np.uint8)
     with source.open() as file:
+        if isinstance(file, io.FileIO):
+            # A full read of a local file is quick, and each run of records costs a task.
+            size = min(max(size, os.fstat(file.fileno()).st_size + 1), _USUAL_READ_BYTES)
         while True:
             data = pool.empty((size + example_kernels.SLACK_BYTES,), np.uint8)
             data[: len(rest)] = rest
