@@ -14,7 +14,7 @@ import psutil
 
 import feedline as ds
 from feedline import vision
-from feedline.execution.pace import Pace
+from feedline.runtime.pace import Pace
 
 sys.path.append(str(Path(__file__).parents[2] / "engine" / "tests"))
 

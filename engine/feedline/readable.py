@@ -11,10 +11,10 @@ from feedline.blocks import pool
 from feedline.blocks.column import Array
 from feedline.device.transfer import Transfer
 from feedline.errors import ArgumentConflictError
-from feedline.execution import getters
-from feedline.execution.iterators import EpochIterator, RowIterator, as_dicts, as_lists
 from feedline.frameworks.mindspore import as_mindspore
 from feedline.frameworks.pytorch import TorchLoader
+from feedline.iteration import getters
+from feedline.iteration.iterators import EpochIterator, RowIterator, as_dicts, as_lists
 from feedline.operators.batch import Batch, Batching
 from feedline.operators.columns import Project
 from feedline.operators.repeat import Repeat

@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 import feedline as ds
-from feedline.execution.pace import Pace
+from feedline.runtime.pace import Pace
 
 small = st.integers(1, 6)
 shards = st.integers(1, 4).flatmap(

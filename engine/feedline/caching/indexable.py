@@ -20,7 +20,7 @@ from feedline.caching.items import decode_item, encode_items, item_bytes
 from feedline.caching.passes import Passes
 from feedline.caching.repeatable import SAMPLE_ROWS, require_repeatable
 from feedline.caching.stamps import input_paths
-from feedline.execution.state import digest
+from feedline.iteration.state import digest
 from feedline_cache.client import CacheStat, Table
 
 # Connecting again takes the version, which is too slow to do for each batch while a server is down.

@@ -12,10 +12,10 @@ from feedline.caching.errors import NotCacheableError
 from feedline.caching.mappable import CachedRows
 from feedline.caching.recipe import Recipe, RowWise, refusal, selects_rows
 from feedline.caching.streams import CachedStream
-from feedline.execution.run import Run
 from feedline.operators.source import IndexedSource, StreamedSource
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Rows
+from feedline.runtime.run import Run
 
 
 def _stacked(steps: Iterable[Node], node: Node) -> Node:

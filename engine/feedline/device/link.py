@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from feedline.blocks.block import Block
-from feedline.execution.iterators import as_lists, deliver
+from feedline.iteration.iterators import as_lists, deliver
 
 Batch = list[Any]
 

@@ -11,11 +11,9 @@ from typing import Any
 
 from feedline.device.link import Link
 from feedline.device.stats import Meter
-from feedline.execution import getters
-from feedline.execution.channel import Channel
-from feedline.execution.iterators import Delivery, RowIterator, as_lists
-from feedline.execution.run import JOIN_SECONDS
-from feedline.execution.state import State
+from feedline.iteration import getters
+from feedline.iteration.iterators import Delivery, RowIterator, as_lists
+from feedline.iteration.state import State
 from feedline.operators.batch import Batch
 from feedline.operators.columns import Project, Rename
 from feedline.operators.prefetch import Prefetch
@@ -23,6 +21,8 @@ from feedline.operators.rank_shard import RankShard
 from feedline.operators.repeat import Repeat
 from feedline.operators.slicing import Skip, Take
 from feedline.plan.node import Node
+from feedline.runtime.channel import Channel
+from feedline.runtime.run import JOIN_SECONDS
 
 
 def _last_batch(node: Node) -> Node | None:

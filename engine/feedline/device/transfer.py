@@ -12,7 +12,7 @@ from feedline.device.link import Link
 from feedline.device.producer import Parcels
 from feedline.device.queue import DeviceQueue, queue_depth
 from feedline.errors import ArgumentConflictError
-from feedline.execution import getters
+from feedline.iteration import getters
 from feedline.plan.node import Node
 
 

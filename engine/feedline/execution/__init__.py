@@ -1,1 +1,1 @@
-"""Running a plan: threads, queues and iterators."""
+"""Computing a plan's rows: stages of tasks, on threads, in processes or on a cluster."""

@@ -12,10 +12,10 @@ import numpy as np
 
 from feedline.blocks.block import Block
 from feedline.errors import StoppedError
-from feedline.execution.channel import Channel
-from feedline.execution.pace import Pace
-from feedline.execution.run import Run
 from feedline.plan.rows import Held, Rows, fetch
+from feedline.runtime.channel import Channel
+from feedline.runtime.pace import Pace
+from feedline.runtime.run import Run
 
 if TYPE_CHECKING:
     from feedline.execution.cluster.dispatch import Dispatcher

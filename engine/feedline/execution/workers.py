@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from feedline import config
-from feedline.execution.run import Run
 from feedline.plan.node import Node
+from feedline.runtime.run import Run
 
 # Python code often waits on I/O, so it may have more threads than there are CPUs.
 MOST_PYTHON_THREADS = 64

@@ -6,8 +6,8 @@ from typing import Any
 from feedline import extras
 from feedline.blocks.column import Array
 from feedline.errors import ArgumentConflictError
-from feedline.execution import getters
-from feedline.execution.iterators import RowIterator, as_lists, without_metadata
+from feedline.iteration import getters
+from feedline.iteration.iterators import RowIterator, as_lists, without_metadata
 from feedline.plan.node import Node
 
 

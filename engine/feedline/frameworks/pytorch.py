@@ -14,10 +14,11 @@ from feedline.device.link import Batch, Link
 from feedline.device.producer import Parcels
 from feedline.device.queue import DeviceQueue, queue_depth
 from feedline.device.stats import Meter, QueueStats
-from feedline.execution import getters, ranks
-from feedline.execution.state import State
+from feedline.iteration import getters
+from feedline.iteration.state import State
 from feedline.operators.rank_shard import check_equal_steps
 from feedline.plan.node import Node
+from feedline.runtime import ranks
 
 
 class TorchLoader:

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from feedline.caching.cache import DatasetCache
 from feedline.caching.indexable import CachedDataset
 from feedline.caching.node import Cached
-from feedline.execution.pace import Pace
 from feedline.execution.stage import Stage
 from feedline.execution.workers import start_run
 from feedline.inspection.terminal import size_text
 from feedline.inspection.whole import whole
 from feedline.plan.node import Node, Pass
+from feedline.runtime.pace import Pace
 from feedline_cache import CacheError, CacheFullError
 from feedline_cache.client import Table
 

@@ -18,12 +18,12 @@ from feedline.blocks.padding import Padding, pad_columns
 from feedline.blocks.text import Text
 from feedline.blocks.unstacked import Unstacked, join_bytes, settle_bytes
 from feedline.errors import ShapeError, TransformError, summary
-from feedline.execution.pace import Pace
-from feedline.execution.run import Run
-from feedline.execution.sharing import in_pieces
 from feedline.plan.describe import plain
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Arranged, Rows, Site, Swap, fetch, joined
+from feedline.runtime.pace import Pace
+from feedline.runtime.run import Run
+from feedline.runtime.sharing import in_pieces
 
 # A batch whose rows take longer than this to make is made in pieces. That bounds the memory of
 # what lies below it, such as full-size photos that are about to be cropped.

@@ -15,13 +15,13 @@ from feedline.blocks.padding import Padding, pad_columns
 from feedline.blocks.strided import Strided
 from feedline.blocks.text import Text
 from feedline.errors import ShapeError
-from feedline.execution.run import Run
 from feedline.execution.stage import computed
 from feedline.operators.batch import Batches, Batching
 from feedline.operators.filter import Asking
 from feedline.plan.describe import plain
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Held, Joined, Picked, Rows
+from feedline.runtime.run import Run
 
 
 def _lengths(column: Column) -> Index:

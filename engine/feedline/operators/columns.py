@@ -5,9 +5,9 @@ from typing import Any
 
 from feedline.blocks.block import Block
 from feedline.blocks.column import Index
-from feedline.execution.run import Run
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Derived, Rows
+from feedline.runtime.run import Run
 
 
 class Project(Node):

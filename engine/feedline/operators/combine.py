@@ -10,9 +10,9 @@ from typing import Any
 from feedline.blocks.block import Block
 from feedline.blocks.column import Index
 from feedline.errors import ColumnError, ShapeError
-from feedline.execution.run import Run
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Derived, Rows, Site, Swap, fetch
+from feedline.runtime.run import Run
 
 
 class _Combining(Node):

@@ -7,11 +7,11 @@ import numpy as np
 
 from feedline.blocks.block import Block
 from feedline.blocks.column import Dense, Index
-from feedline.execution.run import Run
 from feedline.operators.map import Dropping, Map, Mapped
 from feedline.plan.describe import name_of
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Rows, fetch
+from feedline.runtime.run import Run
 from feedline.transforms.function import Function
 
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from feedline.errors import ColumnError, PipelineError
-from feedline.execution.run import Run
 from feedline.execution.stage import computed, held
 from feedline.execution.workers import start_run
 from feedline.operators.source import IndexedSource
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Rows
+from feedline.runtime.run import Run
 from feedline.transforms.function import call_once
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from feedline.blocks.column import Column
 from feedline.errors import TransformError
-from feedline.execution.run import Run
 from feedline.plan.node import Node
+from feedline.runtime.run import Run
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from feedline.blocks.column import Index, Picks
 from feedline.blocks.convert import WidthError, misfit
 from feedline.draws import Draws
 from feedline.execution.processes.step import Processes
-from feedline.execution.run import Run
 from feedline.execution.stage import held
 from feedline.execution.workers import take_turn
 from feedline.operators.layout import Layout
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Derived, Rows, Site, fetch, numbered
+from feedline.runtime.run import Run
 from feedline.transforms.base import Chain, Step, StepFailure, Transform
 
 

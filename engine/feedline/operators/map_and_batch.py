@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from feedline.execution.run import Run
 from feedline.execution.stage import held
 from feedline.operators.batch import Batch
 from feedline.operators.map import Map, Mapped
 from feedline.plan.node import Pass
 from feedline.plan.rows import Rows
+from feedline.runtime.run import Run
 from feedline.transforms.base import StepFailure
 
 

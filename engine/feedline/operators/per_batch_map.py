@@ -9,12 +9,12 @@ from feedline.blocks.block import Block
 from feedline.blocks.column import Column
 from feedline.blocks.convert import capture, column_of_values
 from feedline.blocks.padding import Padding
-from feedline.execution.run import Run
 from feedline.execution.workers import take_turn
 from feedline.operators.batch import Batch, BatchInfo
 from feedline.operators.layout import Layout
 from feedline.plan.describe import name_of, plain
 from feedline.plan.node import Node, Pass
+from feedline.runtime.run import Run
 from feedline.transforms.function import call_once
 
 

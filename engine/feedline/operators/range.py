@@ -5,9 +5,9 @@ from typing import Any
 from feedline import arguments
 from feedline.blocks.block import Block
 from feedline.blocks.column import Dense, Index
-from feedline.execution.run import Run
 from feedline.operators.source import IndexedSource
 from feedline.plan.readers import IndexedReader, Table
+from feedline.runtime.run import Run
 from feedline.samplers.builtin import SequentialSampler
 
 _INT64 = (-(2**63), 2**63 - 1)

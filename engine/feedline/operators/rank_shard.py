@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from feedline.errors import ArgumentConflictError
-from feedline.execution import ranks
-from feedline.execution.run import Run
 from feedline.operators.bucket import Bucket
 from feedline.operators.flat_map import FlatMap
 from feedline.operators.map import Dropping
 from feedline.operators.split import Part
 from feedline.plan.node import BY_RANK, Node, Pass
 from feedline.plan.rows import Picked, Rows, between, numbered
+from feedline.runtime import ranks
+from feedline.runtime.run import Run
 
 # Ranks run the same program, so these counts tell them which of their splits correspond.
 _splits_seen: Counter[tuple[int, int, int]] = Counter()

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from feedline.errors import PipelineError
-from feedline.execution.run import Run
 from feedline.plan.node import ENDLESS, Node, Pass
 from feedline.plan.rows import Rows
+from feedline.runtime.run import Run
 
 _MOST_EMPTY_PASSES = 1000
 _PATIENCE_SECONDS = 30.0

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from feedline.errors import ArgumentConflictError
-from feedline.execution.run import Run
 from feedline.operators.sampling import Sampling
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Joined, Picked, Rows
+from feedline.runtime.run import Run
 from feedline.samplers.base import Sampler, shard_within
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from feedline.blocks.block import join
 from feedline.blocks.column import Index
 from feedline.draws import Draws, derive, permutation
-from feedline.execution.pace import TARGET_BYTES
-from feedline.execution.run import Run
 from feedline.execution.stage import held
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Held, Joined, Picked, Rows
+from feedline.runtime.pace import TARGET_BYTES
+from feedline.runtime.run import Run
 
 # A buffer that takes in more than this at once would delay its first row.
 _MOST_INTAKE = 1 << 20

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from feedline.execution.run import Run
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Rows, between
+from feedline.runtime.run import Run
 
 
 class Take(Node):

@@ -11,12 +11,12 @@ from typing import Any, Generic, TypeVar
 
 from feedline.draws import derive, permutation
 from feedline.errors import DataError
-from feedline.execution.run import Run
 from feedline.operators.sampling import Sampling
 from feedline.plan.describe import plain
 from feedline.plan.node import Node, Pass
 from feedline.plan.readers import IndexedReader, Reader, Span, StreamReader, Table
 from feedline.plan.rows import Rows, between
+from feedline.runtime.run import Run
 from feedline.samplers.base import Sampler
 
 R = TypeVar("R", bound=Reader)

@@ -8,10 +8,10 @@ import numpy as np
 from feedline import arguments
 from feedline.draws import derive, permutation
 from feedline.errors import ArgumentConflictError, PipelineError
-from feedline.execution.run import Run
 from feedline.operators.sampling import Sampling
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Joined, Picked, Rows, numbered
+from feedline.runtime.run import Run
 from feedline.samplers.base import BuiltinSampler
 
 # A stream's part is reshuffled through a buffer of this many rows.

@@ -12,8 +12,8 @@ from feedline.blocks.column import Index
 from feedline.config import UNSET_SEED
 from feedline.draws import Draws, derive
 from feedline.errors import ColumnError
-from feedline.execution.run import Run
 from feedline.plan.rows import Rows
+from feedline.runtime.run import Run
 
 # The size of an endless repeat; large enough to stay so after any batching.
 ENDLESS = 2**200

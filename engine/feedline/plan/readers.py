@@ -10,10 +10,10 @@ from typing import Any
 from feedline import storage
 from feedline.blocks.column import Index
 from feedline.draws import Draws
-from feedline.execution.lookahead import chained
-from feedline.execution.run import Run
 from feedline.plan.node import Pass
 from feedline.plan.rows import Picked, Rows, between
+from feedline.runtime.lookahead import chained
+from feedline.runtime.run import Run
 
 # A file's number, the first of some of its rows, and their end, or None for the file's.
 Span = tuple[int, int, int | None]

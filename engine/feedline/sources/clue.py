@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from feedline import arguments
-from feedline.execution.run import Run
 from feedline.plan.rows import Rows
+from feedline.runtime.run import Run
 from feedline.sources.base import Shuffle, StreamedDataset
 from feedline.sources.files import Patterns
 from feedline.sources.lines import LineReader, Parsed

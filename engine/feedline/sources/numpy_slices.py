@@ -13,9 +13,9 @@ from feedline.blocks.column import Column, Dense, Index
 from feedline.blocks.convert import capture, column_of_array, column_of_values
 from feedline.blocks.listed import Listed
 from feedline.blocks.strided import Strided
-from feedline.execution.run import Run
 from feedline.plan.readers import IndexedReader, Table
 from feedline.plan.rows import Held
+from feedline.runtime.run import Run
 from feedline.sources.base import MappableDataset, SamplerArgument, choose_sampler
 
 _NUMBERS = {bool, int, float, complex}

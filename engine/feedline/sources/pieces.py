@@ -15,8 +15,8 @@ import numpy as np
 from feedline.blocks.block import Block
 from feedline.blocks.column import Index
 from feedline.errors import StoppedError
-from feedline.execution.run import Run
 from feedline.plan.rows import Held, Rows
+from feedline.runtime.run import Run
 
 MOST_AHEAD_BYTES = 512 << 20
 

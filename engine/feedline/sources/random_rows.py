@@ -13,8 +13,8 @@ from feedline.blocks.block import Block
 from feedline.blocks.column import Array, Column, Index, read_only
 from feedline.blocks.strided import Strided
 from feedline.draws import Draws, derive
-from feedline.execution.run import Run
 from feedline.plan.readers import IndexedReader, Table
+from feedline.runtime.run import Run
 from feedline.sources.base import MappableDataset, choose_sampler
 from feedline.sources.schema import (
     Field,

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from feedline.blocks.block import Block
 from feedline.blocks.text import Text
-from feedline.execution.run import Run
 from feedline.plan.rows import Rows
+from feedline.runtime.run import Run
 from feedline.sources.base import Shuffle, StreamedDataset
 from feedline.sources.files import Patterns
 from feedline.sources.lines import LineReader, Lines, Parsed

@@ -8,8 +8,8 @@ import numpy as np
 from feedline.blocks.column import Column
 from feedline.blocks.elements import as_text
 from feedline.errors import DataError
-from feedline.execution import getters
 from feedline.execution.stage import computed
+from feedline.iteration import getters
 from feedline.operators.columns import Project
 from feedline.plan.node import Node
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from feedline import arguments
 from feedline.draws import Cursor, Draws, current
-from feedline.execution.processes.seeding import seeded
 from feedline.plan.describe import name_of
+from feedline.runtime.seeding import seeded
 from feedline.transforms.base import RowTransform, StepFailure, Transform, Values
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -15,7 +15,7 @@ from engine_support import column_of, engine_threads
 
 import feedline as ds
 from feedline import errors
-from feedline.execution import numa
+from feedline.runtime import numa
 
 
 def values(rows):

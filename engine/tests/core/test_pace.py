@@ -2,7 +2,7 @@
 
 import pytest
 
-from feedline.execution.pace import MOST_ROWS, TARGET_BYTES, TARGET_SECONDS, Pace
+from feedline.runtime.pace import MOST_ROWS, TARGET_BYTES, TARGET_SECONDS, Pace
 
 
 @pytest.mark.parametrize(

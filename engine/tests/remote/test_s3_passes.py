@@ -22,7 +22,7 @@ import feedline as ds
 from feedline import storage
 from feedline.caching.stamps import stamp_files
 from feedline.errors import DataError
-from feedline.execution.run import Run
+from feedline.runtime.run import Run
 from feedline.sources.images.folder import ImageFolderReader
 from feedline.storage import store
 

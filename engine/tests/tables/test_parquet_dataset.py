@@ -14,7 +14,7 @@ from tables_support import pixels, png, write_parquet
 
 import feedline as ds
 from feedline.errors import ColumnError, DataError
-from feedline.execution.run import Run
+from feedline.runtime.run import Run
 from feedline.sources.parquet import sections
 from feedline.sources.parquet.dataset import ParquetReader
 

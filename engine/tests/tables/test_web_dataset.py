@@ -11,7 +11,7 @@ from tables_support import npy, pixels, png, write_tar
 
 import feedline as ds
 from feedline.errors import DataError
-from feedline.execution.run import Run
+from feedline.runtime.run import Run
 from feedline.sources.webdataset.dataset import WebDatasetReader
 
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import ray
 
 from feedline.errors import ClusterError
-from feedline.execution.run import JOIN_SECONDS
+from feedline.runtime.run import JOIN_SECONDS
 
 # Ray itself ends the process after a minute without its head node.
 HEAD_SECONDS = 10.0

@@ -24,11 +24,11 @@ from feedline.execution.cluster.connection import Cluster, gate
 from feedline.execution.cluster.parcels import owned
 from feedline.execution.cluster.shelf import Shelf
 from feedline.execution.cluster.split import Split
-from feedline.execution.pace import Pace
 from feedline.execution.processes.cargo import module_to_copy, pickling
 from feedline.execution.processes.link import unpack
-from feedline.execution.run import Run, logger
 from feedline.plan.rows import Rows
+from feedline.runtime.pace import Pace
+from feedline.runtime.run import Run, logger
 
 T = TypeVar("T")
 

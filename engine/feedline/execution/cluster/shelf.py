@@ -18,10 +18,10 @@ from feedline.execution.cluster.connection import gate
 from feedline.execution.cluster.parcels import as_arrays
 from feedline.execution.cluster.split import Whole
 from feedline.execution.processes.cargo import FunctionPickler, pack_functions
-from feedline.execution.run import Run
 from feedline.plan.node import Node, Pass
 from feedline.plan.readers import Reader, Table
 from feedline.plan.rows import Rows
+from feedline.runtime.run import Run
 
 # Anything smaller is quicker to send with each task.
 _STORED_BYTES = 32 << 10

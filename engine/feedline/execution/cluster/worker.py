@@ -22,8 +22,8 @@ from feedline.errors import StoppedError
 from feedline.execution.cluster.parcels import owned, pack_block
 from feedline.execution.processes.cargo import Raised
 from feedline.execution.processes.link import Parcel, unpack
-from feedline.execution.run import Run, logger
 from feedline.plan.rows import fetch
+from feedline.runtime.run import Run, logger
 
 # How long a worker keeps the tables and functions of a stage that sends it no task.
 IDLE_SECONDS = 30.0

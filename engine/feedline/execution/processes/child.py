@@ -13,9 +13,9 @@ from typing import Protocol
 from feedline.blocks import pool
 from feedline.blocks.block import Block
 from feedline.draws import Draws
-from feedline.execution.processes import seeding
 from feedline.execution.processes.cargo import Raised, pack_rows
 from feedline.execution.processes.link import Link, Parcel, unpack
+from feedline.runtime import seeding
 from feedline.transforms.base import StepFailure
 
 

@@ -14,7 +14,7 @@ from feedline.execution.processes.cargo import module_to_copy, pack_functions, p
 from feedline.execution.processes.child import Work
 from feedline.execution.processes.link import Parcel, unpack
 from feedline.execution.processes.worker import Worker, WorkerDied, dismiss, surroundings
-from feedline.execution.run import Run
+from feedline.runtime.run import Run
 from feedline.transforms.base import StepFailure
 
 _ON_THREADS = "or pass python_multiprocessing=False"

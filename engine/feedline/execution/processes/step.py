@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from feedline.blocks.block import Block
 from feedline.draws import Draws
-from feedline.execution.processes import seeding
-from feedline.execution.run import Run
 from feedline.execution.workers import clamped
 from feedline.plan.node import Pass
+from feedline.runtime import seeding
+from feedline.runtime.run import Run
 
 if TYPE_CHECKING:
     from feedline.execution.processes.child import Work

@@ -10,12 +10,12 @@ import numpy as np
 
 from feedline.blocks.column import Array
 from feedline.errors import PipelineError
-from feedline.execution.getters import probe
-from feedline.execution.iterators import RowIterator, as_dicts
 from feedline.inspection.peeking.pictures import Picture, as_rgb, picture_in
 from feedline.inspection.peeking.sheet import Box, Cell
 from feedline.inspection.terminal import counted, printable
 from feedline.inspection.tracing.instrument import Instrumented
+from feedline.iteration.getters import probe
+from feedline.iteration.iterators import RowIterator, as_dicts
 from feedline.operators.batch import Batching
 from feedline.operators.slicing import Take
 from feedline.operators.source import IndexedSource

@@ -11,16 +11,16 @@ import numpy as np
 from feedline.blocks.block import Block
 from feedline.caching.columns import decode, encode
 from feedline.caching.recipe import refusal
-from feedline.execution.getters import probe
-from feedline.execution.pace import Pace
-from feedline.execution.run import Run
 from feedline.inspection.tracing.steps import Line
 from feedline.inspection.whole import whole
+from feedline.iteration.getters import probe
 from feedline.operators.map import Map
 from feedline.operators.source import IndexedSource, Source, StreamedSource
 from feedline.plan.node import Node, Pass
 from feedline.plan.readers import StreamReader
 from feedline.plan.rows import fetch
+from feedline.runtime.pace import Pace
+from feedline.runtime.run import Run
 from feedline.samplers.base import Sampler
 from feedline.samplers.builtin import SubsetSampler
 from feedline_cache.client.arrays import leading_bytes

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 from feedline.blocks.column import Array
 from feedline.errors import StoppedError
-from feedline.execution.iterators import RowIterator, as_lists
 from feedline.inspection.tracing.instrument import Instrumented
 from feedline.inspection.tracing.tracer import Tracer
+from feedline.iteration.iterators import RowIterator, as_lists
 from feedline.operators.slicing import Take
 from feedline.plan.node import Node
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from time import perf_counter, thread_time
 
 from feedline.execution.processes.crew import Crew
-from feedline.execution.sharing import Helping
 from feedline.inspection.tracing.steps import Line
+from feedline.runtime.sharing import Helping
 
 COMPILING, STARTING = "loading and compiling kernels", "starting worker processes"
 # A generator may block until its rows are consumed, so no turn is waited for indefinitely.

@@ -12,13 +12,13 @@ import numpy as np
 from feedline.blocks.block import Block
 from feedline.blocks.column import Dense, Index
 from feedline.draws import Cursor, Draws, current
-from feedline.execution.processes.seeding import seeded
 from feedline.execution.processes.step import Processes
-from feedline.execution.run import Run
 from feedline.plan.describe import name_of
 from feedline.plan.node import Pass
 from feedline.plan.readers import IndexedReader, Table
 from feedline.plan.rows import Picked, Rows, Site, Swap
+from feedline.runtime.run import Run
+from feedline.runtime.seeding import seeded
 from feedline.sources.generator.items import NAME, Columns, Turns
 from feedline.transforms.base import StepFailure, Values
 

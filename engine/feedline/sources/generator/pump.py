@@ -5,8 +5,8 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from time import perf_counter
 
-from feedline.execution.pace import TARGET_SECONDS
-from feedline.execution.run import Run
+from feedline.runtime.pace import TARGET_SECONDS
+from feedline.runtime.run import Run
 from feedline.transforms.base import Values
 
 

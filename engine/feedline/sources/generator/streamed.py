@@ -10,12 +10,12 @@ import numpy as np
 
 from feedline.draws import Cursor, Draws, current, derive
 from feedline.errors import StoppedError
-from feedline.execution.pace import Pace
-from feedline.execution.run import Run
 from feedline.plan.describe import name_of
 from feedline.plan.node import Pass
 from feedline.plan.readers import StreamReader
 from feedline.plan.rows import Held, Rows
+from feedline.runtime.pace import Pace
+from feedline.runtime.run import Run
 from feedline.sources.generator.items import NAME, Columns
 from feedline.sources.generator.passes import SinglePassError, Stream, passes_over
 from feedline.sources.generator.pump import Pump

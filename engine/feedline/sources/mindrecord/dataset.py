@@ -14,9 +14,9 @@ from feedline.blocks.column import Array, Index
 from feedline.blocks.convert import column_of_array
 from feedline.draws import permutation
 from feedline.errors import ArgumentConflictError, DataError, summary
-from feedline.execution.run import Run
 from feedline.plan.readers import IndexedReader, Table
 from feedline.plan.rows import Held, Picked, Rows, joined
+from feedline.runtime.run import Run
 from feedline.samplers.base import BuiltinSampler, Population
 from feedline.sources.base import MappableDataset, SamplerArgument, Shuffle, choose_sampler
 from feedline.sources.files import Loaded, Patterns

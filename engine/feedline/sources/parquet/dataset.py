@@ -13,10 +13,10 @@ import numpy as np
 from feedline import arguments, storage
 from feedline.blocks.column import Index
 from feedline.errors import ColumnError, DataError
-from feedline.execution.run import Run
 from feedline.plan.node import Pass
 from feedline.plan.readers import Span, StreamReader
 from feedline.plan.rows import Rows
+from feedline.runtime.run import Run
 from feedline.sources.base import Shuffle, StreamedDataset
 from feedline.sources.files import Loaded, Patterns
 from feedline.sources.pieces import Piece, decoded_ahead

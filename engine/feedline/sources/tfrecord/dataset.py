@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from feedline import arguments, config, storage
 from feedline.errors import DataError
-from feedline.execution.run import Run
 from feedline.execution.stage import held
 from feedline.plan.readers import StreamReader
 from feedline.plan.rows import Rows
+from feedline.runtime.run import Run
 from feedline.sources.base import Shuffle, StreamedDataset
 from feedline.sources.files import OBJECTS_AT_ONCE, Loaded, Patterns
 from feedline.sources.schema import (

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from feedline import arguments, config, storage
 from feedline.errors import ColumnError, DataError
-from feedline.execution.run import Run
 from feedline.plan.readers import StreamReader
 from feedline.plan.rows import Held, Rows
+from feedline.runtime.run import Run
 from feedline.sources.base import Shuffle, StreamedDataset
 from feedline.sources.files import OBJECTS_AT_ONCE, Loaded, Patterns, unreadable
 from feedline.sources.schema import check_columns_list

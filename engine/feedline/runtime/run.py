@@ -17,7 +17,7 @@ from feedline import config
 from feedline.blocks import pool
 from feedline.draws import current
 from feedline.errors import StoppedError
-from feedline.execution import numa
+from feedline.runtime import numa
 
 T = TypeVar("T")
 Task = tuple[Future[Any], Callable[[], Any]]
@@ -107,12 +107,12 @@ class Run:
             raise StoppedError("the pipeline was stopped")
 
     def record_skip(self, reason: str) -> None:
-        """Count a row that `on_error="skip"` dropped, and report the first few."""
+        """Count a row, or a file's rest, that `on_error="skip"` dropped. Report the first few."""
         with self._lock:
             self.skipped_count += 1
             if len(self.skipped) < MOST_REPORTED_SKIPS:
                 self.skipped.append(reason)
-                logger.warning("skipped a row: %s", reason)
+                logger.warning("skipped bad data: %s", reason)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` returned when this run first asked for `key`."""

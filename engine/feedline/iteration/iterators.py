@@ -21,14 +21,14 @@ from feedline.errors import (
     StoppedError,
     summary,
 )
-from feedline.execution.pace import Pace
-from feedline.execution.run import Run
 from feedline.execution.stage import Stage
-from feedline.execution.state import State, digest
 from feedline.execution.workers import start_run
+from feedline.iteration.state import State, digest
 from feedline.operators.columns import Project
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import between
+from feedline.runtime.pace import Pace
+from feedline.runtime.run import Run
 
 Row = TypeVar("Row")
 MakeRows = Callable[[Sequence[str], Iterator[tuple[Array, ...]]], list[Row]]

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from feedline.blocks.block import Block
 from feedline.errors import StoppedError
-from feedline.execution.pace import Pace
-from feedline.execution.run import Run
+from feedline.runtime.pace import Pace
+from feedline.runtime.run import Run
 
 
 @dataclass(frozen=True)

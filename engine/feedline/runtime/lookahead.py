@@ -8,9 +8,9 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import islice
 
-from feedline.execution.channel import Channel
-from feedline.execution.run import Run
 from feedline.plan.rows import Rows
+from feedline.runtime.channel import Channel
+from feedline.runtime.run import Run
 
 _PARTS_AHEAD = 3
 

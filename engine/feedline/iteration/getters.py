@@ -6,8 +6,8 @@ from itertools import islice
 
 from feedline.blocks.column import Array
 from feedline.errors import PipelineError
-from feedline.execution.iterators import RowIterator, as_lists, as_pipeline_error
 from feedline.execution.workers import start_run
+from feedline.iteration.iterators import RowIterator, as_lists, as_pipeline_error
 from feedline.operators.slicing import Take
 from feedline.plan.node import Node, Pass
 

@@ -1,0 +1,1 @@
+"""Reading a plan: iterators, their saved state, and getters."""
