@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import ray
 
 from feedline.errors import ClusterError
-from feedline.runtime.run import JOIN_SECONDS
+from feedline.runtime.ending import JOIN_SECONDS, logger
 
 # Ray itself ends the process after a minute without its head node.
 HEAD_SECONDS = 10.0
@@ -103,7 +103,7 @@ class Cluster:
         self._address: str = ray.get_runtime_context().gcs_address
         self.cpus = self.store_bytes = 0
         self._lock = threading.Lock()
-        self._next_look = 0.0
+        self._next_look, self._loss_reported = 0.0, False
         self._silent_since: float | None = None
         self._empty_since: float | None = None
         self.watch()
@@ -115,12 +115,19 @@ class Cluster:
                 self._look(now)
                 self._next_look = time.monotonic() + _LOOK_SECONDS
             if self._silent_since and now - self._silent_since > HEAD_SECONDS:
+                self._report_loss()
                 raise ClusterError(f"the Ray cluster at {self._address} no longer answers")
             if self._empty_since and now - self._empty_since > NO_CPU_SECONDS:
                 raise ClusterError(
                     f"the Ray cluster at {self._address} has had no node with a CPU for "
                     f"{NO_CPU_SECONDS:g} s; start one"
                 )
+
+    def _report_loss(self) -> None:
+        """Ray's hook for uncaught exceptions waits for the head node, and so prints nothing."""
+        if not self._loss_reported:
+            self._loss_reported = True
+            logger.error("The Ray cluster at %s no longer answers", self._address)
 
     def _look(self, now: float) -> None:
         # A question to a head node that is gone would not return.
