@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future
@@ -48,13 +49,14 @@ class Stage(Generic[T]):
 
     def _submit(self, parts: Iterable[Rows]) -> Iterator[Future[T]]:
         inputs_begun = self._run.inputs_begun
-        for part in parts:
+        for number, part in enumerate(parts):
             self._run.check_running()
             if inputs_begun != self._run.inputs_begun:
                 inputs_begun, self._pace = self._run.inputs_begun, self._pace.restarted()
-            start = 0
+            # The first part may be a whole short epoch. Later ones overlap with their neighbours.
+            start, idle = 0, itertools.cycle(range(1 if number else self._run.workers, 0, -1))
             while start < len(part):
-                stop = min(start + self._pace.rows, len(part))
+                stop = start + self._pace.share(len(part) - start, next(idle))
                 tasks_ahead = -(-self._run.rows_ahead // self._pace.rows)
                 yield self._start(part, start, stop, tasks_ahead)
                 start = stop

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -28,6 +29,8 @@ from feedline.runtime.sharing import in_pieces
 # A batch whose rows take longer than this to make is made in pieces. That bounds the memory of
 # what lies below it, such as full-size photos that are about to be cropped.
 _PIECE_SECONDS = 0.1
+# Kept from one iterator to the next, since a batch that is made in pieces is copied twice.
+_piece_paces: weakref.WeakKeyDictionary[Batching, Pace] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,9 @@ class Batching(Node):
         return False
 
     def fetch_in_pieces(self, rows: Rows, picks: Index, run: Run) -> Block:
-        pace = run.once((self, "pieces"), lambda: Pace(sys.maxsize, _PIECE_SECONDS))
+        pace = _piece_paces.get(self) or _piece_paces.setdefault(
+            self, Pace(sys.maxsize, _PIECE_SECONDS)
+        )
         settle, merge = (
             (settle_bytes, join_bytes) if run.unstacked is self else (Block.settle, join)
         )

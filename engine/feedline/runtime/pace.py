@@ -8,6 +8,8 @@ TARGET_BYTES = 8 << 20
 TARGET_SECONDS = 0.02
 MOST_ROWS = 1 << 14
 _MOST_GROWTH = 16
+# Shorter work is not worth a task of its own.
+_LEAST_SECONDS = 0.001
 # Passing the time target pays while a task's time grows more slowly than this power of its rows.
 _WORTHWHILE = 0.5
 
@@ -37,6 +39,13 @@ class Pace:
             # A short, cheap run says nothing against a larger size that was measured before.
             grown = max(self.rows, int(rows * min(scale, _MOST_GROWTH)))
             self.rows = min(grown, self._most_rows)
+
+    def share(self, left: int, idle: int) -> int:
+        """`rows`, or fewer where the last rows would otherwise leave some of `idle` workers so."""
+        costs = self._costs.copy()
+        seconds = left * costs[max(costs)][0] if costs else 0.0
+        tasks = max(min(idle, int(seconds / _LEAST_SECONDS)), 1)
+        return min(self.rows, -(-left // tasks))
 
     def _gains_from_size(self, size: int) -> bool:
         """Whether the time is mostly a fixed cost, as with hundreds of columns or a remote call."""

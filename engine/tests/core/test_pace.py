@@ -25,3 +25,10 @@ def test_tasks_settle_where_their_targets_and_fixed_costs_put_them(
     assert sizes[0] == 1
     # Weighted by rows, since a few small tasks among large ones cost little.
     assert fewest <= sum(size**2 for size in sizes[40:]) / sum(sizes[40:]) <= most
+
+
+def test_the_last_rows_are_shared_only_where_they_are_worth_a_task_each():
+    slow, quick = Pace(), Pace()
+    slow.record(1, 0.001)
+    quick.record(1, 0.000001)
+    assert (slow.share(12, idle=4), slow.share(12, idle=1), quick.share(12, idle=4)) == (3, 12, 12)
