@@ -7,7 +7,8 @@ import numpy as np
 
 from .. import data
 from ..case import Feature, Size
-from .vision import image_loop, most
+from .images import image_loop
+from .vision import most
 
 Steps = Callable[[Any, Size], Any]
 
