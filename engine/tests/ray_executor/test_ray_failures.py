@@ -65,7 +65,7 @@ def test_skips_are_counted_and_logged_on_the_driver(source, locally, caplog):
 
     values, total, reasons = read()
     assert (values, total) == ([x for x in range(100) if x % 30 != 7], 4)
-    assert sorted(caplog.messages) == [f"skipped a row: {reason}" for reason in reasons]
+    assert sorted(caplog.messages) == [f"skipped bad data: {reason}" for reason in reasons]
     with locally():
         assert read() == (values, total, reasons)
 

@@ -130,6 +130,8 @@ def test_a_cluster_that_is_gone_is_an_error(tmp_path):
     process = start(code, tmp_path, header="", PYTHONPATH=support, RAY_ADDRESS="")
     output = output_of(process)
     assert "ended:" in output, output
+    logged, _, raised = output.partition("ended: ")
+    assert raised.splitlines()[0] in logged
     assert process.returncode == 0, output
 
 

@@ -25,6 +25,12 @@ _REMEDY = "call ray.init() first, or set RAY_ADDRESS to a running cluster's host
 _joining = threading.Lock()
 
 
+def lost(message: str) -> ClusterError:
+    """Also logged: with no head node, Ray's hook for uncaught exceptions prints nothing."""
+    logger.error("%s", message)
+    return ClusterError(message)
+
+
 def _answers(address: str) -> bool:
     host, _, port = address.rpartition(":")
     try:
@@ -103,7 +109,7 @@ class Cluster:
         self._address: str = ray.get_runtime_context().gcs_address
         self.cpus = self.store_bytes = 0
         self._lock = threading.Lock()
-        self._next_look, self._loss_reported = 0.0, False
+        self._next_look = 0.0
         self._silent_since: float | None = None
         self._empty_since: float | None = None
         self.watch()
@@ -115,19 +121,12 @@ class Cluster:
                 self._look(now)
                 self._next_look = time.monotonic() + _LOOK_SECONDS
             if self._silent_since and now - self._silent_since > HEAD_SECONDS:
-                self._report_loss()
-                raise ClusterError(f"the Ray cluster at {self._address} no longer answers")
+                raise lost(f"the Ray cluster at {self._address} no longer answers")
             if self._empty_since and now - self._empty_since > NO_CPU_SECONDS:
                 raise ClusterError(
                     f"the Ray cluster at {self._address} has had no node with a CPU for "
                     f"{NO_CPU_SECONDS:g} s; start one"
                 )
-
-    def _report_loss(self) -> None:
-        """Ray's hook for uncaught exceptions waits for the head node, and so prints nothing."""
-        if not self._loss_reported:
-            self._loss_reported = True
-            logger.error("The Ray cluster at %s no longer answers", self._address)
 
     def _look(self, now: float) -> None:
         # A question to a head node that is gone would not return.

@@ -20,7 +20,7 @@ import ray
 from feedline.blocks.block import Block
 from feedline.errors import ClusterError, PipelineError, StoppedError, WorkerError, summary
 from feedline.execution.cluster import worker
-from feedline.execution.cluster.connection import Cluster, gate
+from feedline.execution.cluster.connection import Cluster, gate, lost
 from feedline.execution.cluster.parcels import owned
 from feedline.execution.cluster.shelf import Shelf
 from feedline.execution.cluster.split import Split
@@ -62,7 +62,7 @@ def _explained() -> Iterator[None]:
             "function, or a lack of memory"
         ) from error
     except ray.exceptions.RayError as error:
-        raise ClusterError(f"Ray could not run a task: {summary(error)}") from error
+        raise lost(f"Ray could not run a task: {summary(error)}") from error
 
 
 @dataclass(eq=False)

@@ -71,9 +71,8 @@ class _StandIn(Run):
     def record_skip(self, reason: str) -> None:
         self.skipped.append(reason)
 
-    def close(self) -> None:
-        self.stopped = False
-        super().close()
+    def _release(self) -> None:
+        super()._release()
         self.kept.clear()
 
 
