@@ -1,6 +1,7 @@
 """`CSVDataset`: its arguments and its header."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,16 +10,25 @@ import numpy as np
 
 from feedline import arguments
 from feedline.errors import DataError
-from feedline.execution.run import Run
 from feedline.plan.rows import Rows
+from feedline.runtime.run import Run
 from feedline.sources.base import Shuffle, StreamedDataset
-from feedline.sources.csv_rows import count_cells, delimiter_advice, split_rows
+from feedline.sources.csv_rows import (
+    count_cells,
+    count_filled,
+    delimiter_advice,
+    rival_delimiter,
+    split_rows,
+)
 from feedline.sources.files import Patterns
 from feedline.sources.lines import LineReader, Lines, Parsed, ParsedOnce
 
 _TITLE_ADVICE = "If it is a title above the header, pass skip_lines or remove it"
 # With this many columns a parse is slow even for one row, so tasks would never grow.
 _WIDE = 100
+MOST_COLUMNS = 250_000
+# The first line by which a file tells Excel its delimiter.
+_EXCEL_HINT = re.compile(rb'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -71,11 +81,22 @@ class CSVReader(LineReader):
     def lines(self, file: int) -> Iterator[Lines]:
         for lines in super().lines(file):
             skipped = self.skip_lines + 1 - lines.first_line
+            if not self.skip_lines and lines.first_line == 1 and self._has_hint(lines):
+                skipped = 1
             if skipped <= 0:
                 yield lines
             elif skipped < len(lines):
                 rest = lines.text[lines.starts[skipped] :]
-                yield Lines.split(lines.path, self.skip_lines + 1, rest)
+                yield Lines.split(lines.path, lines.first_line + skipped, rest)
+
+    def _has_hint(self, lines: Lines) -> bool:
+        hint = _EXCEL_HINT.match(lines.text)
+        if hint and (stated := hint[1].decode()) != self.delimiter:
+            raise DataError(
+                f"{lines.describe(0)} says that {stated!r} separates the cells; "
+                f"pass field_delim={stated!r}"
+            )
+        return bool(hint)
 
     def column_names(self, run: Run) -> tuple[str, ...]:
         return self.names or run.once((self, "header"), self._first_header)
@@ -89,28 +110,40 @@ class CSVReader(LineReader):
     def _header(self, rows: Lines) -> tuple[str, ...]:
         from feedline.sources.csv_cells import cells_of
 
-        names = cells_of(rows.take(slice(1)), self.delimiter)
+        row, below = rows.take(slice(1)), rows.take(slice(1, 2))
+        header = f"{row.describe(0)}: the header {row.row(0)!r:.120}"
+        if (width := count_cells(row.row(0), self.delimiter)) > MOST_COLUMNS:
+            raise DataError(f"{header} has {width:,} cells, and the limit is {MOST_COLUMNS:,}")
+        names = cells_of(row, self.delimiter)
         # pandas and R leave their column of row numbers without a name.
         names[0] = names[0] or "column_0"
-        header = f"{rows.describe(0)}: the header {rows.row(0)!r:.120}"
-        if len(names) == 1 and (advice := delimiter_advice(rows.row(0), self.delimiter)):
+        while not names[-1]:
+            names.pop()
+        if len(names) == 1 and (advice := delimiter_advice(row.row(0), self.delimiter)):
             raise DataError(f"{header} has no {self.delimiter!r}{advice}. {_TITLE_ADVICE}")
         if "" in names:
             raise DataError(
-                f"{header} has no name for column {names.index('') + 1}. {_TITLE_ADVICE}; if every "
-                f"line ends in {self.delimiter!r}, skip the header and give all column_names"
+                f"{header} has no name for column {names.index('') + 1}. {_TITLE_ADVICE}"
             )
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise DataError(
                 f"{header} names {twice[0]!r} twice. If the file has no header, give column_names"
             )
-        below = rows.take(slice(1, 2))
-        if below and (cells := count_cells(below.row(0), self.delimiter)) > len(names):
-            raise DataError(
-                f"{header} has {len(names)} cells, but line {below.line_at(int(below.starts[0]))} "
-                f"has {cells}. {_TITLE_ADVICE}; a cell that holds {self.delimiter!r} needs quotes"
-            )
+        if below:
+            self._check_below(header, row.row(0), len(names), below)
         return tuple(names)
+
+    def _check_below(self, header: str, text: str, count: int, below: Lines) -> None:
+        if self.delimiter == "," and (rival := rival_delimiter(text, below.row(0))):
+            raise DataError(
+                f"{header} and the line below it hold {rival!r} equally often. If that separates "
+                f"the cells, pass field_delim={rival!r}; if not, put the names in quotes"
+            )
+        if (cells := count_filled(below.row(0), self.delimiter)) > count:
+            raise DataError(
+                f"{header} names {count} columns, but line {below.line_at(int(below.starts[0]))} "
+                f"fills {cells}. {_TITLE_ADVICE}; a cell that holds {self.delimiter!r} needs quotes"
+            )
 
     def _body(self, file: int, names: tuple[str, ...]) -> Iterator[Lines]:
         chunks = split_rows(self.lines(file), self.delimiter)
@@ -134,8 +167,11 @@ class CSVReader(LineReader):
                 + ("" if self.names else f" of its first line. {_TITLE_ADVICE}")
             )
         defaults = self.defaults + [""] * (len(names) - len(self.defaults))
-        parser = CellParser(names, defaults, self.delimiter, has_header=self.names is None)
-        for rows in self._body(file, names):
+        parser = None
+        for rows in filter(None, self._body(file, names)):
+            if not parser:
+                width = max(len(names), min(count_cells(rows.row(0), self.delimiter), MOST_COLUMNS))
+                parser = CellParser(names, defaults, self.delimiter, self.names is None, width)
             yield (ParsedOnce if len(names) >= _WIDE else Parsed)(rows, parser)
 
 

@@ -1,5 +1,6 @@
 """Turns CSV rows into columns, with PyArrow. Import this module lazily."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from feedline.blocks.block import Block, longest_prefix
 from feedline.blocks.column import Array, Column, Dense
 from feedline.blocks.text import Text
 from feedline.errors import DataError
-from feedline.sources.csv_rows import count_cells, delimiter_advice
+from feedline.sources.csv_rows import count_cells, count_filled, delimiter_advice
 from feedline.sources.lines import Lines
 
 Default = int | float | str
@@ -26,6 +27,11 @@ _FAULTS = {
     float: "is not a number that fits float32",
     str: "ends in a NUL character, which NumPy would drop",
 }
+_GROUPED = re.compile(r"\s*[-+]?\d+([., \xa0\u202f']\d+)+\s*")
+_THOUSANDS = r"^\s*[-+]?[1-9]\d{0,2}\.000\s*$"
+_NUMBER_ADVICE = (
+    "Decimal commas and thousands separators are not read, since 1,200 and 1.200 are ambiguous"
+)
 
 
 def _read(rows: Lines, delimiter: str, count: int, types: dict[int, Any]) -> list[Any]:
@@ -73,12 +79,20 @@ def _numbers(cells: Any, dtype: type[np.floating[Any]], default: float) -> Array
 
 
 class CellParser:
-    """`defaults` has a value for every column, whose type is the column's."""
+    """`defaults` has a value for every column, whose type is the column's.
+
+    Each row has `width` cells. Those beyond the names come of trailing delimiters, and are empty.
+    """
 
     def __init__(
-        self, names: Sequence[str], defaults: Sequence[Default], delimiter: str, has_header: bool
+        self,
+        names: Sequence[str],
+        defaults: Sequence[Default],
+        delimiter: str,
+        has_header: bool,
+        width: int,
     ) -> None:
-        self._names, self._defaults = names, defaults
+        self._names, self._defaults, self._width = names, defaults, width
         self._delimiter, self._has_header = delimiter, has_header
 
     def __call__(self, rows: Lines) -> Block:
@@ -93,9 +107,22 @@ class CellParser:
         return block
 
     def _columns(self, rows: Lines, places: Sequence[int]) -> list[Column]:
+        count, width = len(self._names), self._width
         types = {place: _PARSED_AS[type(self._defaults[place])] for place in places}
-        parsed = _read(rows, self._delimiter, len(self._names), types)
-        return [self._column(rows, *each) for each in zip(places, parsed, strict=True)]
+        spare = dict.fromkeys(range(count, width), pa.string())
+        parsed = _read(rows, self._delimiter, width, types | spare)
+        if any(arrow.spans(cells)[2].any() for cells in parsed[len(types) :]):
+            raise ValueError("a cell has no column")
+        # Where semicolons separate cells, 12.000 usually means twelve thousand.
+        if self._delimiter == ";" and b".000" in bytes(rows.joined()):
+            whole = [place for place in places if isinstance(self._defaults[place], int)]
+            if whole and self._are_written_as(rows, whole, _THOUSANDS).any():
+                raise ValueError("not an int32")
+        return [self._column(rows, *each) for each in zip(places, parsed, strict=False)]
+
+    def _are_written_as(self, rows: Lines, places: Sequence[int], pattern: str) -> Array:
+        written = _read(rows, self._delimiter, self._width, dict.fromkeys(places, pa.string()))
+        return np.array([arrow.flags(pc.match_substring_regex(each, pattern)) for each in written])
 
     def _column(self, rows: Lines, place: int, cells: Any) -> Column:
         default = self._defaults[place]
@@ -109,32 +136,53 @@ class CellParser:
                 raise ValueError("not an int32")
             return Dense(integers)
         values = _numbers(cells, np.float32, default)
-        if (infinite := np.isinf(values)).any():
-            # PyArrow gives infinity for an overflow too, but only an overflow is written in digits.
-            (written,) = _read(rows, self._delimiter, len(self._names), {place: pa.string()})
-            if (infinite & arrow.flags(pc.match_substring_regex(written, "[0-9]"))).any():
-                raise ValueError("not a float32")
+        infinite = np.isinf(values)
+        # PyArrow gives infinity for an overflow too, but only an overflow is written in digits.
+        if infinite.any() and (infinite & self._are_written_as(rows, [place], "[0-9]")).any():
+            raise ValueError("not a float32")
         return Dense(values)
 
-    def _explain(self, row: Lines) -> DataError | None:
-        found, wanted = count_cells(row.row(0), self._delimiter), len(self._names)
-        if found != wanted:
-            advice = delimiter_advice(row.row(0), self._delimiter)
-            if not advice and found > wanted:
-                advice = f". A cell that holds {self._delimiter!r} must be in quotes"
-            elif not advice and found == 1:
-                advice = ". Remove the line if it is a title or a note"
-            return DataError(
-                f"{row.describe(0)}: {found} cells, where "
-                f"{'the header' if self._has_header else 'column_names'} has {wanted}{advice}"
+    def _misfit(self, row: str) -> str | None:
+        """What is wrong with a row's number of cells."""
+        delimiter, wanted = self._delimiter, len(self._names)
+        found, filled = count_cells(row, delimiter), count_filled(row, delimiter)
+        if filled <= wanted <= found:
+            return (
+                None
+                if found == self._width
+                else (
+                    f"{found} cells, where the first row has {self._width}. "
+                    f"A trailing {delimiter!r} must be on all rows or none"
+                )
             )
+        advice = delimiter_advice(row, delimiter)
+        if not advice and found > wanted:
+            advice = f". A cell that holds {delimiter!r} must be in quotes"
+            if self._has_header:
+                advice += ", and a title above the header needs skip_lines"
+        elif not advice and found == 1:
+            advice = ". Remove the line if it is a title or a note"
+        source = "the header" if self._has_header else "column_names"
+        return f"{max(filled, min(found, wanted))} cells, where {source} has {wanted}{advice}"
+
+    def _explain(self, row: Lines) -> DataError | None:
+        wanted = len(self._names)
+        if misfit := self._misfit(row.row(0)):
+            return DataError(f"{row.describe(0)}: {misfit}")
         sound, failure = longest_prefix(lambda count: self._columns(row, range(count)), wanted)
         if not isinstance(failure, ValueError):
             return None
         place, cells = len(sound or ()), cells_of(row, self._delimiter)
         advice = "Correct it, or give the column another type in column_defaults"
-        if cells == list(self._names) and not self._has_header:
-            advice = "This line looks like a header: leave out column_names, or pass skip_lines"
+        if cells[:wanted] == list(self._names):
+            remedy = (
+                "remove it" if self._has_header else "leave out column_names, or pass skip_lines"
+            )
+            advice = f"This line looks like a header: {remedy}"
+        elif _GROUPED.fullmatch(cells[place]):
+            advice += f". {_NUMBER_ADVICE}"
+        else:
+            advice += delimiter_advice(cells[place], self._delimiter)
         return DataError(
             f"{row.describe(0)}, column {place + 1} ({self._names[place]!r}): "
             f"{cells[place]!r:.80} {_FAULTS[type(self._defaults[place])]}. {advice}"

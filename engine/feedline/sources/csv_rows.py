@@ -27,8 +27,19 @@ def delimiter_advice(row: str, delimiter: str) -> str:
     return f". If cells are separated by {likeliest!r}, pass field_delim={likeliest!r}"
 
 
+def rival_delimiter(header: str, row: str) -> str | None:
+    """A semicolon or tab that divides both lines alike, as in `name;price, EUR` and `tea;1,5`."""
+    rivals = (each for each in ";\t" if 1 < count_cells(header, each) == count_cells(row, each))
+    return next(rivals, None)
+
+
 def count_cells(row: str, delimiter: str) -> int:
     return _QUOTED.sub("", row).count(delimiter) + 1
+
+
+def count_filled(row: str, delimiter: str) -> int:
+    """The cells up to the last that holds anything."""
+    return _QUOTED.sub("x", row.replace('""', "")).rstrip(delimiter).count(delimiter) + 1
 
 
 def split_rows(chunks: Iterable[Lines], delimiter: str) -> Iterator[Lines]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -16,6 +17,9 @@ from feedline.errors import ColumnError, DataError
 T = TypeVar("T")
 _COLUMN_KEYS = ("name", "type", "rank", "shape", "t_impl")
 _MOST_RANK = 30
+# Far below where a product of sides would wrap round in int64.
+_MOST_VALUES = 1 << 48
+MOST_SCHEMA_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Field:
             raise ValueError(f"the shape of {name!r} has a side of 0; -1 is a side that varies")
         rank = rank if sides is None else len(sides)
         rank = arguments.integer(f"the rank of {name!r}", rank, 0, _MOST_RANK)
+        if abs(math.prod(sides or ())) > _MOST_VALUES:
+            raise ValueError(f"the shape of {name!r} has more than the limit of 2**48 values")
         return cls(name, dtype, rank, tuple(sides) if sides else None)
 
     @property
@@ -83,6 +89,10 @@ class Schema:
         if schema_file is not None:
             path = storage.file("schema_file", schema_file)
             try:
+                if storage.stat(path).size > MOST_SCHEMA_BYTES:
+                    raise ValueError(
+                        f"it is larger than the limit of {MOST_SCHEMA_BYTES >> 20} MiB"
+                    )
                 self.from_json(json.loads(storage.read(path)))
             except (TypeError, ValueError, RecursionError) as error:
                 raise DataError(f"{path} is not a valid schema: {error}") from error
@@ -108,6 +118,8 @@ class Schema:
         """Replace this schema with the parsed content of a schema file."""
         if "columns" not in arguments.instance("a schema", json_obj, dict):
             raise ValueError("a schema needs the key 'columns'")
+        if odd := [key for key in json_obj if key != "numRows" and key.lower() == "numrows"]:
+            raise ValueError(f"the key {odd[0]!r} must be spelled 'numRows'")
         self.parse_columns(json_obj["columns"])
         rows = arguments.integer("numRows", json_obj.get("numRows", 0))
         self.num_rows = rows if rows > 0 else None

@@ -59,6 +59,15 @@ def _lines_of(path: str, encoding: str) -> Iterator[str]:
             empty = 0 if line else empty + 1
 
 
+def _leftover_separator(words: list[str]) -> str | None:
+    """A tab in every word, or a comma or semicolon after each: no token would match them."""
+    if len(words) < 2:
+        return None
+    if all("\t" in word for word in words):
+        return "\t"
+    return next((mark for mark in ",;" if all(word.endswith(mark) for word in words)), None)
+
+
 class Vocab:
     """Tokens and their ids, which never change. The `from_` methods make one."""
 
@@ -110,6 +119,11 @@ class Vocab:
             found[word] = number
         if not found:
             raise DataError(f"{path} holds no words")
+        if separator := _leftover_separator(list(found)):
+            raise DataError(
+                f"{path}: every line holds {separator!r}, as in a table; "
+                f"pass delimiter={separator!r} to read the first column"
+            )
         return cls.from_list(list(found), special_tokens, special_first)
 
     @classmethod
