@@ -71,13 +71,13 @@ def test_a_bad_celeba_line_is_named(tmp_path, name, old, new, message):
         celeba(tmp_path, usage="train")
 
 
-def test_manifest_labels_number_the_names_of_the_chosen_usage(tmp_path):
+def test_manifest_labels_number_the_names_of_training_first(tmp_path):
     path = write_manifest(tmp_path, ENTRIES)
     data = manifest(path)
     assert_same_rows(rows_of(data), labelled((0, 1), (1, [2, 0]), (4, 0)))
     assert data.get_class_indexing() == {"Cat": 0, "dog": 1, "flower": 2}
     assert data.num_classes() == 3
-    assert_same_rows(rows_of(manifest(path, usage="EVAL")), labelled((2, 0)))
+    assert_same_rows(rows_of(manifest(path, usage="EVAL")), labelled((2, 3)))
 
 
 def test_manifest_class_indexing_filters_and_renumbers(tmp_path):
@@ -104,7 +104,7 @@ def test_a_relative_source_is_tried_from_the_working_directory_first(tmp_path, m
 def test_manifest_leaves_out_a_file_while_it_is_no_image(tmp_path, caplog):
     data = manifest(write_manifest(tmp_path, [(["a"],), (["b"],)]))
     write(tmp_path / "0.png", "<html>Not found</html>")
-    assert_same_rows(rows_of(data), labelled((1, 0)))
+    assert_same_rows(rows_of(data), labelled((1, 1)))
     assert "0.png" in caplog.text
     for kind in ("JPEG", "GIF", "BMP", "WEBP", "TIFF", "PPM"):
         write(tmp_path / "0.png", encoded(0, kind))

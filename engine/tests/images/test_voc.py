@@ -34,8 +34,8 @@ def test_detection_keeps_zeros_and_fractions_and_ignores_parts(tmp_path):
 def test_class_indexing_drops_images_left_with_no_box(tmp_path):
     data = detection(write_voc(tmp_path, OBJECTS), class_indexing={"Cat": 9})
     assert_same_rows(rows_of(data), [row(0, [1, 2, 3, 5], [9], [0], [0])])
-    with pytest.raises(DataError, match=r"no image has a box of the classes \['cat'\]"):
-        rows_of(detection(tmp_path, class_indexing={"cat": 0}))
+    with pytest.raises(DataError, match=r"no image has a box of the classes \['cow'\]"):
+        rows_of(detection(tmp_path, class_indexing={"cow": 0}))
 
 
 @pytest.mark.parametrize("corners", [(5, 2, 4, 7), (1, 7, 4, 7), (-1, 2, 4, 7)])

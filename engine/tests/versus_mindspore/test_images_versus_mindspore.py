@@ -105,7 +105,7 @@ def test_manifest(upstream, tmp_path, monkeypatch, options):
 
 
 def test_manifest_rows_that_are_left_out_or_have_several_classes(tmp_path):
-    path = files.write_manifest(tmp_path, [(["a"],), (["z", "b"],), ([],), (["c"],)])
+    path = files.write_manifest(tmp_path, [(["b"],), (["z", "b"],), ([],), (["c"],)])
     files.write(tmp_path / "0.png", "no image at all")
     agree("ManifestDataset", path)
     ours, theirs = (m.ManifestDataset(str(path), sampler=m.PKSampler(2)) for m in (ds, ms))

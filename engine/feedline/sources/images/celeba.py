@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
@@ -15,6 +16,7 @@ from feedline.plan.readers import Table
 from feedline.sources.base import MappableDataset, SamplerArgument, choose_sampler
 from feedline.sources.files import Decrypt
 from feedline.sources.images.annotations import read_lines
+from feedline.sources.images.names import as_stored, composed
 from feedline.sources.images.objects import file_table
 from feedline.sources.images.reader import (
     ImageReader,
@@ -25,7 +27,15 @@ from feedline.sources.images.reader import (
 from feedline.sources.images.tables import Paths, dense
 
 _PARTITIONS = {"train": "0", "valid": "1", "test": "2"}
+# A file name may hold spaces, so it ends only where the numbers begin.
+_BEFORE_NUMBERS = re.compile(r"\s(?=[-+]?[\d.]+(?:\s|$))")
 logger = logging.getLogger("feedline")
+
+
+def _split(line: str) -> tuple[str, str]:
+    """A line's file name, and the rest."""
+    name, *rest = _BEFORE_NUMBERS.split(line, 1)
+    return name.rstrip(), "".join(rest)
 
 
 def _read_attributes(path: str) -> tuple[list[str], Array]:
@@ -38,52 +48,51 @@ def _read_attributes(path: str) -> tuple[list[str], Array]:
         )
     (_, stated), (_, header), *rows = lines
     width = len(header.split())
-    if (values := _values(rows, width)) is None:
-        number, line = _first_bad_row(rows, width)
+    names, numbers = zip(*(_split(line) for _, line in rows), strict=True)
+    if (values := _values(numbers, width)) is None:
+        number, line = rows[_first_bad_row(numbers, width)]
         raise DataError(
             f"{path}, line {number}: expected a file name and {width} numbers, one for each "
             f"attribute name, with spaces between them; found {line!r:.80}"
         )
     if stated.lstrip("0") != str(len(rows)):
         logger.warning("%s states %s images but lists %d; is it whole?", path, stated, len(rows))
-    return [line.split(None, 1)[0] for _, line in rows], values == 1
+    return list(names), values == 1
 
 
-def _values(rows: Sequence[tuple[int, str]], width: int) -> Array | None:
-    """The numbers after each file name, or None unless every row has `width` of them."""
-    record = np.dtype([("name", "U1"), ("values", np.float32, (width,))])
+def _values(rows: Sequence[str], width: int) -> Array | None:
+    """The rows' numbers, or None unless every row has `width` of them."""
+    record = np.dtype([("values", np.float32, (width,))])
     try:
-        return np.loadtxt([line for _, line in rows], record, comments=None, ndmin=1)["values"]
+        return np.loadtxt(rows, record, comments=None, ndmin=1)["values"] if all(rows) else None
     except ValueError:
         return None
 
 
-def _first_bad_row(rows: Sequence[tuple[int, str]], width: int) -> tuple[int, str]:
-    while half := len(rows) // 2:
-        rows = rows[:half] if _values(rows[:half], width) is None else rows[half:]
-    return rows[0]
+def _first_bad_row(rows: Sequence[str], width: int) -> int:
+    return next(at for at, row in enumerate(rows) if _values([row], width) is None)
 
 
 def _read_partitions(path: str, names: Sequence[str]) -> list[str | None]:
     """The partition code of each name."""
-    codes: dict[str, str | None] = dict.fromkeys(names)
+    codes: dict[str, str | None] = dict.fromkeys(map(composed, names))
     for number, line in read_lines(path):
-        name, *rest = line.split()
-        if len(rest) != 1 or rest[0] not in _PARTITIONS.values():
+        name, code = _split(composed(line))
+        if code not in _PARTITIONS.values():
             raise DataError(
                 f"{path}, line {number}: expected a file name, a space and 0, 1 or 2; "
                 f"found {line!r:.80}"
             )
         if name in codes:
-            if codes[name] not in (None, rest[0]):
+            if codes[name] not in (None, code):
                 raise DataError(f"{path}, line {number}: {name} is in two partitions")
-            codes[name] = rest[0]
+            codes[name] = code
     if unlisted := [name for name, code in codes.items() if code is None]:
         logger.warning(
             "%s gives no partition for %d images, such as %s; only usage='all' includes them",
             *(path, len(unlisted), unlisted[0]),
         )
-    return [codes[name] for name in names]
+    return [codes[composed(name)] for name in names]
 
 
 class CelebAReader(ImageReader):
@@ -115,7 +124,7 @@ class CelebAReader(ImageReader):
                 + (f" and ends in {', '.join(self.endings)}" if self.endings else "")
             )
         return file_table(
-            [Paths(self.root, [list(compress(names, kept))])],
+            [Paths(self.root, [as_stored(self.root, list(compress(names, kept)))])],
             [dense(attributes[kept].astype(np.uint32))],
             other_files=lists,
             decrypt=self.decrypt,

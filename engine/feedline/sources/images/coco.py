@@ -18,6 +18,7 @@ from feedline.sources.base import MappableDataset, SamplerArgument, choose_sampl
 from feedline.sources.files import Decrypt
 from feedline.sources.images.annotations import parse_json, read_text
 from feedline.sources.images.coco_tasks import TASKS, Annotation, ImageId, Items, Task
+from feedline.sources.images.names import as_stored
 from feedline.sources.images.objects import file_table
 from feedline.sources.images.reader import ImageReader, check_decrypt, columns_to_decode
 from feedline.sources.images.tables import Paths
@@ -117,7 +118,7 @@ class CocoReader(ImageReader):
         if self.extra_metadata:
             columns.append(Text.of_strings([os.path.splitext(name)[0] for name in names]))
         return file_table(
-            [Paths(self.root, [names])],
+            [Paths(self.root, [as_stored(self.root, names)])],
             columns,
             other_files=[self.path],
             decrypt=self.decrypt,

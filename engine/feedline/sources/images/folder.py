@@ -12,6 +12,7 @@ from feedline.errors import DataError
 from feedline.plan.readers import Table
 from feedline.sources.base import MappableDataset, SamplerArgument, choose_sampler
 from feedline.sources.files import Decrypt
+from feedline.sources.images.names import check_letter_case, composed
 from feedline.sources.images.objects import file_table
 from feedline.sources.images.reader import (
     ImageReader,
@@ -26,8 +27,8 @@ IMAGE_EXTENSIONS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp"),
     *(".tif", ".tiff", ".ppm", ".pgm", ".pbm", ".pnm"),
 )
-# Archives made on macOS unpack this folder, which would shift the labels.
-_MACOS_FOLDER = "__MACOSX"
+# Archivers, file systems and file servers add these folders, which would shift the labels.
+_SYSTEM_FOLDERS = {"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir"}
 
 
 def _scan(folder: str, endings: tuple[str, ...]) -> tuple[list[str], list[str]]:
@@ -39,10 +40,12 @@ def _scan(folder: str, endings: tuple[str, ...]) -> tuple[list[str], list[str]]:
             if name[0] == ".":
                 continue
             if entry.is_dir():
-                if name != _MACOS_FOLDER:
+                if name not in _SYSTEM_FOLDERS:
                     folders.append(name)
             elif name.lower().endswith(endings):
                 files.append(name)
+            elif "." not in name and not os.path.exists(entry):
+                raise DataError(f"{entry.path} is a link that leads nowhere; is a folder missing?")
     return folders, files
 
 
@@ -72,7 +75,7 @@ def _class_objects(root: str, endings: tuple[str, ...]) -> dict[str, dict[str, i
     start = len(os.path.join(root, ""))
     for entry in storage.entries(root):
         *folders, name = (path := entry.path[start:]).split("/")
-        hidden = [each[:1] in ("", ".") or each == _MACOS_FOLDER for each in folders]
+        hidden = [each[:1] in ("", ".") or each in _SYSTEM_FOLDERS for each in folders]
         if folders and not hidden[0]:
             images = classes[folders[0]]
             if not any(hidden) and name[:1] != "." and name.lower().endswith(endings):
@@ -98,7 +101,9 @@ class ImageFolderReader(ImageReader):
         objects = _class_objects(self.root, self.endings) if storage.is_url(self.root) else None
         folders = storage.sorted_bytewise(_scan(self.root, ())[0] if objects is None else objects)
         classes = self.classes or {name: label for label, name in enumerate(folders)}
-        chosen = [name for name in folders if name in classes]
+        keys = {name: composed(name) if self.classes else name for name in folders}
+        check_letter_case(classes, set(keys.values()))
+        chosen = {name: classes[key] for name, key in keys.items() if key in classes}
         if objects is None:
             groups = (_class_files(self.root, name, self.endings) for name in chosen)
             paths, sizes = Paths(self.root, groups), None
@@ -111,7 +116,7 @@ class ImageFolderReader(ImageReader):
                 f"ending in {', '.join(self.endings)}"
                 + (f", in the classes {list(self.classes)}" if self.classes else "")
             )
-        labels = np.array([classes[name] for name in chosen], np.int32).repeat(paths.group_sizes)
+        labels = np.array(list(chosen.values()), np.int32).repeat(paths.group_sizes)
         return file_table(
             [paths],
             [dense(labels)],

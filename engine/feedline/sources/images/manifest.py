@@ -17,9 +17,10 @@ from feedline.plan.readers import Table
 from feedline.sources.base import MappableDataset, SamplerArgument, choose_sampler
 from feedline.sources.files import Loaded
 from feedline.sources.images.annotations import parse_json, read_lines
+from feedline.sources.images.names import as_stored, check_letter_case, composed, number_classes
 from feedline.sources.images.objects import file_table
 from feedline.sources.images.reader import ImageReader, check_class_indexing, columns_to_decode
-from feedline.sources.images.tables import Paths, dense, number_classes
+from feedline.sources.images.tables import Paths, dense
 
 # JPEG, PNG, GIF, BMP, WebP, TIFF and PPM.
 _SIGNATURE = re.compile(
@@ -34,7 +35,7 @@ class _Annotation(Struct, gc=False):
 
     def __post_init__(self) -> None:
         # A stray space would make a class of its own, and shift the other labels.
-        self.name = self.name.strip()
+        self.name = composed(self.name.strip())
         if not self.name:
             raise ValueError("a class's name is empty")
 
@@ -68,25 +69,28 @@ class ManifestReader(ImageReader):
         super().__init__("ManifestDataset", ("image", "label"))
         self.path, self.usage, self.classes = path, usage, classes
         self._folders = [os.getcwd()] * (not storage.is_url(path)) + [os.path.dirname(path)]
-        self._entries: Loaded[dict[int, _Entry]] = Loaded()
+        self._entries: Loaded[tuple[dict[int, _Entry], set[str]]] = Loaded()
 
     def arguments(self) -> Any:
         return [self.path, self.usage, self.classes]
 
     def _table(self) -> Table:
-        entries = self._entries.get([self.path], self._parse)
+        entries, training = self._entries.get([self.path], self._parse)
         files = self._locate(entries)
         # The images' first bytes decide which entries are rows.
         version = [storage.stat(self.path), *files]
-        return self._loaded.of(version, lambda: self._load(entries, files))
+        return self._loaded.of(version, lambda: self._load(entries, files, training))
 
-    def _parse(self) -> dict[int, _Entry]:
-        """The entries of the chosen usage, by line number."""
+    def _parse(self) -> tuple[dict[int, _Entry], set[str]]:
+        """The entries of the chosen usage, by line number, and the classes of training."""
         entries, usages = {}, set()
+        training: set[str] = set()
         for number, line in read_lines(self.path):
             where = f"{self.path}, line {number}"
             entry = parse_json(line, _Entry, where)
             usages.add(usage := entry.usage.strip().lower())
+            if usage == "train":
+                training.update(each.name for each in entry.annotation or ())
             if usage == self.usage:
                 if entry.annotation is None:
                     raise DataError(f"{where}: the list `annotation` is missing")
@@ -98,14 +102,15 @@ class ManifestReader(ImageReader):
                 f"no valid data in {self.path}: no line has the usage {self.usage!r}; "
                 f"it holds {sorted(usages)!s:.200}"
             )
-        return entries
+        return entries, training
 
     def _locate(self, entries: dict[int, _Entry]) -> list[storage.File]:
         """Each entry's file, in the first of the folders that has it."""
         found: dict[int, storage.File] = {}
         for folder in self._folders:
             lines = [line for line in entries if line not in found]
-            files = storage.stats(storage.join(folder, entries[line].source) for line in lines)
+            names = as_stored(folder, [entries[line].source for line in lines])
+            files = storage.stats(storage.join(folder, name) for name in names)
             found.update((line, file) for line, file in zip(lines, files, strict=True) if file)
         if len(found) < len(entries):
             line = next(line for line in entries if line not in found)
@@ -115,7 +120,12 @@ class ManifestReader(ImageReader):
             raise DataError(f"{self.path}, line {line}: there is no file {' or '.join(tried)}")
         return [found[line] for line in entries]
 
-    def _load(self, entries: dict[int, _Entry], files: Sequence[storage.File]) -> Table:
+    def _load(
+        self, entries: dict[int, _Entry], files: Sequence[storage.File], training: set[str]
+    ) -> Table:
+        if self.classes:
+            present = {each.name for entry in entries.values() for each in entry.annotation or ()}
+            check_letter_case(self.classes, present)
         labelled = []
         for entry, file in zip(entries.values(), files, strict=True):
             names = [each.name for each in entry.annotation or ()]
@@ -138,8 +148,8 @@ class ManifestReader(ImageReader):
                 f"no valid data in {self.path}: no {self.usage!r} line has an image and a class"
                 + (f" among {list(self.classes)}" if self.classes else "")
             )
-        seen = number_classes(name for _, names in rows for name in names)
-        classes = self.classes or seen
+        seen = {name for _, names in rows for name in names}
+        classes = self.classes or number_classes(seen, training)
         column, labels = _label_columns([[classes[name] for name in names] for _, names in rows])
         return file_table(
             [Paths("", [[file.path for file, _ in rows]])],
@@ -148,7 +158,7 @@ class ManifestReader(ImageReader):
             other_files=[self.path, *left_out],
             labels=labels,
             classes=classes,
-            class_count=len(seen),
+            class_count=len(seen if self.classes else classes),
         )
 
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from feedline import arguments
 from feedline.errors import DataError
-from feedline.execution.run import Run
 from feedline.plan.readers import IndexedReader, Table
+from feedline.runtime.run import Run
 from feedline.sources.files import Decrypt, Loaded
+from feedline.sources.images.names import composed
 
 FILENAME_COLUMN = "_meta-filename"
 
@@ -60,7 +61,7 @@ def check_class_indexing(
     if class_indexing is None:
         return None
     return {
-        arguments.instance("a key of class_indexing", name, str): arguments.integer(
+        composed(arguments.instance("a key of class_indexing", name, str)): arguments.integer(
             f"class_indexing[{name!r}]", label, lowest, 2**31 - 1
         )
         for name, label in arguments.instance("class_indexing", class_indexing, dict).items()

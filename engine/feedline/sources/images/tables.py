@@ -32,11 +32,6 @@ def grouped(values: Array, counts: Index) -> Strided:
     return Strided.packed(read_only(values.ravel()), shapes)
 
 
-def number_classes(names: Iterable[str]) -> dict[str, int]:
-    # The order of code points is that of UTF-8 bytes.
-    return {name: label for label, name in enumerate(sorted(set(names)))}
-
-
 class Paths:
     """Paths below one folder, packed: a list would take several times the memory."""
 

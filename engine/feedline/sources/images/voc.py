@@ -3,7 +3,8 @@
 import logging
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import compress
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
@@ -17,6 +18,7 @@ from feedline.plan.readers import Table
 from feedline.sources.base import MappableDataset, SamplerArgument, choose_sampler
 from feedline.sources.files import Decrypt
 from feedline.sources.images.annotations import parse_xml, read_lines
+from feedline.sources.images.names import as_stored, check_letter_case, composed, number_classes
 from feedline.sources.images.objects import file_table
 from feedline.sources.images.reader import (
     ImageReader,
@@ -24,7 +26,7 @@ from feedline.sources.images.reader import (
     check_decrypt,
     columns_to_decode,
 )
-from feedline.sources.images.tables import Paths, Stored, grouped, number_classes
+from feedline.sources.images.tables import Paths, Stored, grouped
 
 _LIST_FOLDERS = {"Segmentation": "Segmentation", "Detection": "Main"}
 _FILE_COLUMNS = {"Segmentation": ("image", "target"), "Detection": ("image",)}
@@ -46,43 +48,55 @@ class _Object(NamedTuple):
         return 0 <= left < right and 0 <= top < bottom
 
 
-def _number(parent: Element, tag: str) -> float:
-    text = parent.findtext(tag, "").strip()
+def _texts(parent: Element) -> dict[str, str]:
+    """Each child's text, by its tag in lower case: some tools write <Difficult>."""
+    return {child.tag.lower(): child.text or "" for child in parent}
+
+
+def _children(parent: Element, tag: str) -> list[Element]:
+    return [child for child in parent if child.tag.lower() == tag]
+
+
+def _class_name(texts: dict[str, str]) -> str:
+    return composed(texts.get("name", "").strip())
+
+
+def _number(texts: dict[str, str], tag: str) -> float:
+    text = texts.get(tag, "").strip()
     try:
-        if math.isfinite(value := float(text or 0)):
+        if math.isfinite(value := float(text)):
             return value
     except ValueError:
         pass
     raise ValueError(f"<{tag}> must be a number such as 12 or 12.5, not {text!r:.80}")
 
 
-def _flag(parent: Element, tag: str) -> int:
-    if (known := _FLAGS.get(parent.findtext(tag, "").strip().lower())) is not None:
+def _flag(texts: dict[str, str], tag: str) -> int:
+    if (known := _FLAGS.get(texts.get(tag, "").strip().lower())) is not None:
         return known
-    if not 0 <= (value := _number(parent, tag)) < 2**32:
+    if not 0 <= (value := _number(texts, tag)) < 2**32:
         raise ValueError(f"<{tag}> must be 0 or 1, not {value:g}")
     return int(value)
 
 
-def _corners(box: Element) -> list[float]:
-    try:
-        corners = [float(box.findtext(tag) or 0) for tag in _CORNERS]
+def _corners(box: dict[str, str]) -> list[float]:
+    with suppress(KeyError, ValueError):
+        corners = [float(box[tag]) for tag in _CORNERS]
         if math.isfinite(sum(corners)):
             return corners
-    except ValueError:
-        pass
     return [_number(box, tag) for tag in _CORNERS]
 
 
 def _parse_object(element: Element) -> _Object:
-    name, box = element.findtext("name", "").strip(), element.find("bndbox")
-    if not name or box is None:
+    texts, boxes = _texts(element), _children(element, "bndbox")
+    if not (name := _class_name(texts)) or not boxes:
         raise ValueError("an <object> needs a <name> and a <bndbox>")
-    return _Object(name, _corners(box), _flag(element, "difficult"), _flag(element, "truncated"))
+    corners = _corners(_texts(boxes[0]))
+    return _Object(name, corners, _flag(texts, "difficult"), _flag(texts, "truncated"))
 
 
 def _parse_objects(data: bytes, path: str) -> list[_Object]:
-    if not (elements := parse_xml(data, path).findall("object")):
+    if not (elements := _children(parse_xml(data, path), "object")):
         raise DataError(f"{path} has no <object>; remove its id from the list")
     objects: list[_Object] = []
     try:
@@ -91,6 +105,11 @@ def _parse_objects(data: bytes, path: str) -> list[_Object]:
     except ValueError as error:
         raise DataError(f"{path}, object {len(objects) + 1}: {error}") from None
     return objects
+
+
+def _classes_in(files: Sequence[str]) -> Iterator[str]:
+    for root in map(parse_xml, storage.read_each(files), files):
+        yield from filter(None, (_class_name(_texts(each)) for each in _children(root, "object")))
 
 
 def _usable(objects: list[_Object], classes: dict[str, int], path: str) -> list[_Object]:
@@ -141,19 +160,36 @@ class VOCReader(ImageReader):
         if self.task == "Segmentation":
             masks = self._paths("SegmentationClass", ids, ".png")
             return self._rows(ids, [masks], [], [], None)
-        folder = os.path.join(self.root, "Annotations")
-        files = [f"{folder}/{each}.xml" for each in ids]
+        files, training = self._xml_files(ids), self._training_files()
         try:
-            return self._loaded.get([self.id_list, *files], lambda: self._load_boxes(ids, files))
+            return self._loaded.get(
+                [self.id_list, *files, *training], lambda: self._load_boxes(ids, files, training)
+            )
         except FileNotFoundError as error:
             raise DataError(
                 f"{error.filename} does not exist; each line of {self.id_list} "
                 "must be the id of an annotated image, and nothing else"
             ) from error
 
-    def _load_boxes(self, ids: Sequence[str], files: Sequence[str]) -> Table:
+    def _xml_files(self, ids: Sequence[str]) -> list[str]:
+        folder = os.path.join(self.root, "Annotations")
+        return [f"{folder}/{name}" for name in as_stored(folder, ids, ".xml")]
+
+    def _training_files(self) -> list[str]:
+        """The training list and its annotations, if another list must take its labels from them."""
+        path = os.path.join(os.path.dirname(self.id_list), "train.txt")
+        if self.classes or path == self.id_list or not storage.stats([path])[0]:
+            return []
+        files = self._xml_files([line for _, line in read_lines(path)])
+        return [path, *compress(files, storage.stats(files))]
+
+    def _load_boxes(
+        self, ids: Sequence[str], files: Sequence[str], training: Sequence[str]
+    ) -> Table:
         found = list(map(_parse_objects, storage.read_each(files), files))
-        classes = self.classes or number_classes(each.name for row in found for each in row)
+        present = {each.name for row in found for each in row}
+        check_letter_case(self.classes or {}, present)
+        classes = self.classes or number_classes(present, _classes_in(training[1:]))
         rows = [_usable(row, classes, path) for row, path in zip(found, files, strict=True)]
         if not any(rows):
             raise DataError(
@@ -161,23 +197,24 @@ class VOCReader(ImageReader):
                 f"of the classes {list(classes)!s:.200}"
             )
         columns = _box_columns(list(filter(None, rows)), classes)
-        return self._rows(list(compress(ids, rows)), [], columns, files, classes)
+        return self._rows(list(compress(ids, rows)), [], columns, [*files, *training], classes)
 
     def _paths(self, folder: str, ids: Sequence[str], ending: str) -> Paths:
-        return Paths(os.path.join(self.root, folder), [[each + ending for each in ids]])
+        folder = os.path.join(self.root, folder)
+        return Paths(folder, [as_stored(folder, ids, ending)])
 
     def _rows(
         self,
         ids: Sequence[str],
         masks: Sequence[Paths],
         columns: Sequence[Stored],
-        xml_files: Sequence[str],
+        annotations: Sequence[str],
         classes: dict[str, int] | None,
     ) -> Table:
         return file_table(
             [self._paths("JPEGImages", ids, ".jpg"), *masks],
             [*columns, Text.of_strings(ids)] if self.extra_metadata else columns,
-            other_files=[self.id_list, *xml_files],
+            other_files=[self.id_list, *annotations],
             decrypt=self.decrypt,
             classes=classes,
         )
