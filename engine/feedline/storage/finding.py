@@ -1,6 +1,5 @@
 """Checks the arguments that name input files, and expands their patterns."""
 
-import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +9,7 @@ from typing import Any
 
 from feedline import arguments
 from feedline.errors import DataError
+from feedline.storage.local import absolute, glob_files
 from feedline.storage.looking import listing, stats
 from feedline.storage.stores import store_of
 from feedline.storage.urls import can_list, checked_url, is_url
@@ -34,7 +34,7 @@ def locate(name: str, value: object) -> str:
     """A URL, or an absolute path so that a later change of directory cannot change what is read."""
     text = _as_given(name, value)
     if not is_url(text):
-        return os.path.abspath(text)
+        return absolute(text)
     return text if text.endswith("://") else text.rstrip("/")
 
 
@@ -85,18 +85,15 @@ def match(name: str, patterns: object) -> list[str]:
             if is_url(pattern):
                 matches = [pattern] if pattern in objects else _glob_objects(pattern)
             else:
-                matches = _glob_files(pattern)
+                matches = glob_files(pattern)
+                if broken := next((path for path in matches if not os.path.exists(path)), None):
+                    raise DataError(f"{name}: {broken} is a link that leads nowhere")
+                matches = list(filter(os.path.isfile, matches))
             found += matches
             unmatched += [] if matches else [pattern]
     if unmatched:
         raise ValueError(f"{name}: {unmatched} did not match any files")
     return sorted_bytewise(found)
-
-
-def _glob_files(pattern: str) -> list[str]:
-    # The pattern is matched as given, since the working directory's name is no pattern.
-    matches = [pattern] if os.path.isfile(pattern) else glob.glob(pattern, recursive=True)
-    return [os.path.abspath(match) for match in matches if os.path.isfile(match)]
 
 
 def _glob_objects(pattern: str) -> list[str]:
