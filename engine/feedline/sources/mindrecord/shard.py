@@ -58,12 +58,15 @@ def _field(name: str, entry: dict[str, Any]) -> Field:
 
 def _groups(header: dict[str, Any], file_bytes: int) -> list[_Group]:
     def span(page: dict[str, Any], offset: int = 0) -> tuple[int, int]:
-        start = header["header_size"] + page["page_id"] * header["page_size"]
+        number = arguments.integer("a page's id", page["page_id"], 0)
+        start = header["header_size"] + number * header["page_size"]
         end = arguments.integer("a page's end", start + page["page_size"])
         if end > file_bytes:
             raise ValueError(f"it is cut short: page {page['page_id']} ends at offset {end}")
         return arguments.integer("a group's offset", start + offset, 0, end), end
 
+    for key in ("header_size", "page_size"):
+        arguments.integer(key, header[key], 0, 2**40)
     pages = header["page"] or []
     scalars = {
         group["id"]: span(page, group["offset"])
@@ -78,6 +81,8 @@ def _groups(header: dict[str, Any], file_bytes: int) -> list[_Group]:
         count = page["end_row_id"] - page["start_row_id"]
         if arguments.integer("a page's row count", count, 0, (end - start) // 8):
             groups.append(_Group(count, (scalars[page["page_type_id"]], (start, end))))
+    if sum(group.count for group in groups) > file_bytes // 8:
+        raise ValueError("its pages list more rows than it has room for")
     return groups
 
 
@@ -108,6 +113,8 @@ class Shard:
         self.siblings = [
             os.path.join(folder, os.path.basename(name)) for name in header["shard_addresses"]
         ]
+        if not self.siblings or "\0" in "".join(self.siblings):
+            raise ValueError("its header does not name its files")
         self._groups = _groups(header, self.file.size)
         self._header_bytes, self._page_bytes = header["header_size"], header["page_size"]
 

@@ -121,7 +121,8 @@ def chunks(source: RecordFile) -> Generator[Chunk, None, None]:
                 return
             # Room for the next record and for the length of the one after it.
             needed = next_length + 2 * HEADER_BYTES + FOOTER_BYTES
-            size = max(min(4 * size, _USUAL_READ_BYTES), needed)
+            # A stated length is believed only as far as the data so far bears it out.
+            size = max(min(4 * size, _USUAL_READ_BYTES), min(needed, 16 * size))
 
 
 def _skim(path: str) -> int | None:
