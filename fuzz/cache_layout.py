@@ -27,7 +27,7 @@ def segment(data):
     if arrays and data[cache_inputs.SEGMENT_BYTES :] == LAYOUT:
         with contextlib.suppress(CacheError):
             for column in decode(arrays).columns:
-                column.compact()
+                column.take(cache_inputs.ROWS[::-1]).settle()
 
 
 EXAMPLE = cache_inputs.example_segment()

@@ -42,7 +42,9 @@ def serving(
             try:
                 managing = {name: _managing(service, name) for name in METHODS}
                 if tls:
-                    await _start(stack, _tls_server(tls), managing | _Calls(tables).handlers())
+                    calls = _Calls(tables)
+                    await _start(stack, _tls_server(tls), managing | calls.handlers())
+                    stack.callback(calls.end_visits)
                 private = grpc.aio.server(options=_SETTINGS)
                 private.add_insecure_port(address.grpc_target)
                 stack.callback(address.grpc_socket.unlink, missing_ok=True)
@@ -121,6 +123,12 @@ class _Calls:
 
     def __init__(self, tables: RemoteTables) -> None:
         self._tables = tables
+        self._evictions: set[asyncio.Event] = set()
+
+    def end_visits(self) -> None:
+        """Otherwise stopping would wait for them, and then cancel each with a traceback."""
+        for evicted in self._evictions:
+            evicted.set()
 
     def handlers(self) -> dict[str, Any]:
         return {
@@ -139,10 +147,12 @@ class _Calls:
         except CacheError as error:
             await context.write(_refusal(error))
             return
+        self._evictions.add(evicted)
         try:
             await context.write(welcome)
             await evicted.wait()
         finally:
+            self._evictions.remove(evicted)
             self._tables.end(ticket)
 
     async def _ask(self, message: bytes, context: object) -> bytes:

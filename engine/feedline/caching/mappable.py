@@ -16,12 +16,13 @@ from feedline.caching.errors import LOST
 from feedline.caching.recipe import Recipe
 from feedline.caching.repeatable import SAMPLE_ROWS
 from feedline.caching.stored import StoredRows
+from feedline.caching.watch import Watch
 from feedline.draws import Draws
-from feedline.execution.run import Run
 from feedline.operators.source import IndexedSource
 from feedline.plan.node import Pass
 from feedline.plan.readers import IndexedReader, Table
 from feedline.plan.rows import Picked, Rows, Site, Swap, fetch
+from feedline.runtime.run import Run
 
 
 class CachedRows(IndexedReader):
@@ -45,6 +46,7 @@ class _CachedTable(Table):
         self._original = source.table(run)
         super().__init__(len(self._original))
         self._lower: Rows | None = None
+        self._watch: Watch | None = None
         self._through: _Through | None = None
 
     def labels(self, column: str) -> Index | None:
@@ -75,6 +77,8 @@ class _CachedTable(Table):
         # Not sooner: a getter that only counts rows needs no server.
         self._run.once((self, "open"), partial(self._open, at))
         self._warn_if_full()
+        if self._watch and (self._watch.table.complete or self._watch.table.full):
+            self._watch.settle()
         return Picked(self, order)
 
     def _warn_if_full(self) -> None:
@@ -87,7 +91,7 @@ class _CachedTable(Table):
         self._lower = self._recipe.apply(self._source_rows(at), at)
         self._run.on_close(self._warn_if_full)
         with self._recipe.cache.unless_lost():
-            watch = self._recipe.open(self._run, self._original.files(), len(self))
+            self._watch = watch = self._recipe.open(self._run, self._original.files(), len(self))
             stored = StoredRows(self._recipe.cache, watch.table)
             self._through = _Through(
                 stored, self._lower, partial(self._recipe.check, self._run, watch)

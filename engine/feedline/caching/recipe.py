@@ -17,8 +17,7 @@ from feedline.caching.libraries import edited_modules, own_modules, stamp_built_
 from feedline.caching.repeatable import require_repeatable
 from feedline.caching.stamps import stamp_files
 from feedline.caching.watch import Watch
-from feedline.execution.run import Run
-from feedline.execution.state import digest
+from feedline.iteration.state import digest
 from feedline.operators.columns import Project, Rename
 from feedline.operators.map import Map
 from feedline.operators.prefetch import Prefetch
@@ -28,6 +27,7 @@ from feedline.operators.source import IndexedSource, Source, StreamedSource
 from feedline.plan.describe import plain
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import Rows
+from feedline.runtime.run import Run
 
 RowWise = Map | Project | Rename
 
@@ -126,7 +126,7 @@ class Recipe:
             return bool(parts)
 
         watch = Watch(table, changed, allowance)
-        run.on_close(watch.close)
+        run.on_close(watch.settle)
         return watch
 
     def _settled(self, run: Run) -> dict[str, str]:

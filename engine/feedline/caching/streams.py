@@ -18,12 +18,12 @@ from feedline.caching.repeatable import SAMPLE_ROWS
 from feedline.caching.stamps import edited_since
 from feedline.caching.stored import StoredRows
 from feedline.caching.watch import Watch
-from feedline.execution.run import Run
 from feedline.execution.stage import computed
 from feedline.operators.source import StreamedSource
 from feedline.plan.node import Pass
 from feedline.plan.readers import StreamReader
 from feedline.plan.rows import Rows, Site, Swap, between, fetch, joined, numbered
+from feedline.runtime.run import Run
 from feedline_cache import CacheError
 
 # How long a pass that needed only some rows waits for its own fill of the others.
@@ -149,6 +149,7 @@ class _Fill:
             for file in range(len(ends), len(self.stream.files)):
                 self._store(self.stream.compute(file, self.run, skipped))
                 skipped = 0
+            self._watch.settle()
         except BaseException as error:
             self._failure = error
         finally:

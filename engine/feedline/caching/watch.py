@@ -18,8 +18,10 @@ class Watch:
     def __init__(self, table: Table, changed: Callable[[], bool], allowance: Allowance) -> None:
         self.table = table
         self._changed, self._allowance = changed, allowance
-        self._stored_at_first = table.stored_rows
-        self._lock = threading.Lock()
+        self._settled_rows = table.stored_rows
+        self._lock = (
+            threading.RLock()
+        )  # the garbage collector may end a run in the middle of a check
 
     def check_if_cheap(self) -> bool:
         """Called between computing rows and writing them. Returns whether they were checked."""
@@ -30,10 +32,12 @@ class Watch:
                 return True
         return False
 
-    def close(self) -> None:
-        with suppress(*LOST):
-            if self.table.stored_rows != self._stored_at_first:
+    def settle(self) -> None:
+        """Check whatever it costs, if rows were stored since this was last done."""
+        with self._lock, suppress(*LOST, NotCacheableError):
+            if (stored := self.table.stored_rows) != self._settled_rows:
                 self._check()
+                self._settled_rows = stored
 
     def _check(self) -> None:
         if self.table.spoiled:

@@ -7,10 +7,12 @@ PROGRAM = """
     import os, sys
     import feedline as ds
     from feedline.caching.allowance import Allowance
+    from feedline.caching.watch import Watch
 
     session, folder, kind, checks, role = sys.argv[1:]
     if checks == "costly":
         Allowance.left = False
+        Watch.settle = lambda self: None  # as if killed before it got that far
 
     @ds.transforms.not_random
     def shift(value):
