@@ -9,6 +9,7 @@ import json
 import os
 import sys
 import time
+from unittest import mock
 
 LEAST_SECONDS = 0.5
 TOKEN_BATCH, FILE_BATCH = 1024, 100
@@ -123,7 +124,9 @@ def main():
         importlib.import_module(module)
     if name == "ray_data":
         options = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
-        sys.modules["ray"].init("local", logging_level="ERROR", **options)
+        # Even with no dashboard, this server would query cloud providers' metadata addresses.
+        with mock.patch("ray._private.node.Node.start_api_server"):
+            sys.modules["ray"].init("local", logging_level="ERROR", **options)
     print("ready", file=replies)
     for line in sys.stdin:
         workload, files, cold = json.loads(line)
