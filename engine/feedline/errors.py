@@ -29,6 +29,10 @@ class ClusterError(PipelineError):
     """There is no Ray cluster, or it can no longer run tasks."""
 
 
+class SinglePassError(PipelineError, TypeError):
+    """A source cannot be read as often as was asked. To `tqdm`, a TypeError means no length."""
+
+
 class ArgumentConflictError(RuntimeError):
     """Arguments that are each valid cannot be used together."""
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from feedline.device.link import Link
@@ -22,7 +23,7 @@ from feedline.operators.repeat import Repeat
 from feedline.operators.slicing import Skip, Take
 from feedline.plan.node import Node
 from feedline.runtime.channel import Channel
-from feedline.runtime.run import JOIN_SECONDS
+from feedline.runtime.threads import Threads
 
 
 def _last_batch(node: Node) -> Node | None:
@@ -47,10 +48,8 @@ class Parcels(RowIterator[Any]):
         self._epoch, self._fetched = epoch, row
         self._run.seed, self._run.seeded = seed, seeded
 
-    def interrupt(self) -> None:
-        """As `stop`, but with no lock: the garbage collector may call it on a busy worker."""
-        self._stopped = True
-        self._close()
+    def end_with(self, threads: Threads) -> None:
+        threads.adopt(self._run)
 
     def is_last(self, row: int) -> bool:
         """Whether epochs are known to end after this many rows."""
@@ -105,11 +104,12 @@ class Producer:
         self._parcels = parcels
         self._looked_ahead = threading.Condition(threading.Lock())
         self._ended = False
-        items = self._items(self.consumed, mark_epochs)
-        self._thread = threading.Thread(
-            target=self._feed, args=(items,), name="feedline-send", daemon=True
-        )
-        self._thread.start()
+        threads = Threads(0)
+        threads.on_stop(self.channel.close)
+        threads.on_stop(self.allowed.set)
+        parcels.end_with(threads)
+        self.stop = threads.close
+        threads.spawn("send", partial(self._feed, self._items(self.consumed, mark_epochs)))
 
     def _feed(self, items: Iterator[Item]) -> None:
         self.channel.feed(items)
@@ -151,10 +151,3 @@ class Producer:
             at.ends_epoch = self._parcels.is_last(at.row)
         state = self._parcels.state_at(at.epoch, at.row)
         return replace(state, epoch=at.epoch + 1, row=0) if at.ends_epoch and at.row else state
-
-    def stop(self) -> None:
-        self.channel.close()
-        self.allowed.set()
-        self._parcels.interrupt()
-        if threading.current_thread() is not self._thread:
-            self._thread.join(JOIN_SECONDS)

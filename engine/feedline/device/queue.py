@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from time import perf_counter
 from typing import Any
 
@@ -13,6 +13,7 @@ from feedline.device.link import Batch
 from feedline.device.producer import Parcels, Producer
 from feedline.device.stats import Meter, QueueStats
 from feedline.errors import ArgumentConflictError, QueueDrainedError, StoppedError, WaitTimeoutError
+from feedline.runtime.ending import when_dropped
 
 _by_name: weakref.WeakValueDictionary[str, DeviceQueue] = weakref.WeakValueDictionary()
 
@@ -35,7 +36,7 @@ class DeviceQueue:
         self.name, self.depth = name, depth
         # It stays after `release()`, for its statistics and its position.
         self.producer: Producer | None = None
-        self._stop_producer: weakref.finalize[[], DeviceQueue] | None = None
+        self._disown: Callable[[], object] = lambda: None
         self._changed = threading.Condition()
         self._released = False
 
@@ -71,14 +72,12 @@ class DeviceQueue:
         """Begin to fill the queue, dropping what an earlier start left in it."""
         with self._changed:
             self._check_live()
-            stop_old, self.producer = (
-                self._stop_producer,
-                Producer(parcels, self.depth, mark_epochs),
-            )
-            self._stop_producer = weakref.finalize(self, self.producer.stop)
+            old, self.producer = self.producer, Producer(parcels, self.depth, mark_epochs)
+            self._disown()
+            self._disown = when_dropped(self, self.producer.stop)
             self._changed.notify_all()
-        if stop_old:
-            stop_old()
+        if old:
+            old.stop()
 
     def release(self) -> None:
         with self._changed:
@@ -87,8 +86,8 @@ class DeviceQueue:
             self._released = True
             del _by_name[self.name]
             self._changed.notify_all()
-        if self._stop_producer:
-            self._stop_producer()
+        if self.producer:
+            self.producer.stop()
 
     def _wait_for_send(self, deadline: float | None) -> Producer:
         with self._changed:

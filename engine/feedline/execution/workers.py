@@ -6,6 +6,7 @@ from typing import Any
 
 from feedline import config
 from feedline.plan.node import Node
+from feedline.runtime import ending
 from feedline.runtime.run import Run
 
 # Python code often waits on I/O, so it may have more threads than there are CPUs.
@@ -36,6 +37,7 @@ def start_run(plan: Node, probing: bool = False) -> Run:
     A source that names no count defers to the steps above it, so that a lone
     `map(f, num_parallel_workers=1)` calls `f` in order.
     """
+    ending.wait_for_closers()
     working = [node for node in plan.walk() if node.workers != 0]
     deciding = [node for node in working if node.inputs or node.workers or node.calls_python]
     run = Run(max(map(worker_count, deciding or working), default=1), probing)

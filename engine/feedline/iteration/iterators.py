@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-import weakref
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -27,6 +27,7 @@ from feedline.iteration.state import State, digest
 from feedline.operators.columns import Project
 from feedline.plan.node import Node, Pass
 from feedline.plan.rows import between
+from feedline.runtime import ending
 from feedline.runtime.pace import Pace
 from feedline.runtime.run import Run
 
@@ -102,7 +103,7 @@ class RowIterator(Generic[Row]):
 
     def _begin(self) -> None:
         self._run = start_run(self._plan, self._probing)
-        self._close = weakref.finalize(self, self._run.close)
+        self._run.on_close(ending.when_dropped(self, self._run.close))
         self._stage: Stage[tuple[list[Row], Exception | None]] | None = None
         self._pace = Pace(_MOST_DELIVERED_ROWS)
         self._pipeline: str | None = None
@@ -122,9 +123,15 @@ class RowIterator(Generic[Row]):
                 pass
             if os.getpid() != self._run.pid:
                 raise PipelineError("an iterator cannot cross a fork; create one in this process")
-            with self._lock:
-                if not self._ready:
-                    self._refill()
+            try:
+                with self._lock:
+                    if not self._ready:
+                        self._refill()
+            except KeyboardInterrupt as interrupt:
+                # A notebook keeps the traceback, which must not keep a loop's iterator running.
+                traceback.clear_frames(interrupt.__traceback__)
+                del self
+                raise
 
     def get_next(self) -> Row:
         """The next row. Raises StopIteration at the end of an epoch and after the last one."""
@@ -147,7 +154,7 @@ class RowIterator(Generic[Row]):
             result = stage.peek()
         except (Exception, SystemExit) as error:
             self._failed, self._failure = True, None
-            self._close()
+            self._run.close()
             if isinstance(error, SystemExit):
                 raise
             # A function's `sys.exit` travels as its row's failure, so that earlier rows come first.
@@ -197,7 +204,7 @@ class RowIterator(Generic[Row]):
         self._epoch += 1
         if self._epoch == self._end_epoch:
             self._end_reported = self._run.finished = True
-            self._close()
+            self._run.close()
 
     def _identify(self) -> str:
         if self._pipeline is None:
@@ -246,7 +253,7 @@ class RowIterator(Generic[Row]):
                     "their arguments differ. Build the same pipeline, or start without the state"
                 )
             if self._stage or self._run.stopped:
-                self._close()
+                self._run.close()
                 self._ready.clear()
                 self._begin()
             self._run.seed, self._run.seeded = saved.seed, saved.seeded
@@ -255,7 +262,7 @@ class RowIterator(Generic[Row]):
     def stop(self) -> None:
         """Release the pipeline's threads and resources. Garbage collection does the same."""
         self._stopped = True
-        self._close()
+        self._run.close()
         with self._lock:
             self._fetched -= len(self._ready)
             self._ready.clear()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
@@ -17,6 +16,7 @@ from feedline.plan.node import Node, Pass
 from feedline.plan.readers import IndexedReader, Reader, Span, StreamReader, Table
 from feedline.plan.rows import Rows, between
 from feedline.runtime.run import Run
+from feedline.runtime.threads import on_threads
 from feedline.samplers.base import Sampler
 
 R = TypeVar("R", bound=Reader)
@@ -113,8 +113,7 @@ class StreamedSource(Source[StreamReader]):
     def _counts(self, files: list[int], run: Run) -> list[int]:
         if (most := self.reader.files_at_once) == 1:
             return [self._count(file, run) for file in files]
-        with ThreadPoolExecutor(most) as pool:
-            return list(pool.map(lambda file: self._count(file, run), files))
+        return on_threads(lambda file: self._count(file, run), files, most)
 
     def _file_order(self, at: Pass) -> list[int]:
         count = len(self.reader.files)

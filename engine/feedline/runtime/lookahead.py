@@ -7,25 +7,27 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from itertools import islice
+from typing import TypeVar
 
-from feedline.plan.rows import Rows
 from feedline.runtime.channel import Channel
 from feedline.runtime.run import Run
+
+T = TypeVar("T")
 
 _PARTS_AHEAD = 3
 
 
-def chained(run: Run, files: Iterable[Iterator[Rows]], most: int) -> Generator[Rows, None, None]:
+def chained(run: Run, files: Iterable[Iterator[T]], most: int) -> Generator[T, None, None]:
     """The parts of all `files` in order, with up to `most` files read on threads of their own.
 
     The first file is read alone, so that a look at the first rows touches no other.
     """
     waiting = iter(files)
-    begun: deque[tuple[Channel[Rows], ExitStack]] = deque()
+    begun: deque[tuple[Channel[T], ExitStack]] = deque()
 
     def begin(count: int) -> None:
         for parts in islice(waiting, count - len(begun)):
-            begun.append((channel := Channel[Rows](_PARTS_AHEAD), ending := ExitStack()))
+            begun.append((channel := Channel[T](_PARTS_AHEAD), ending := ExitStack()))
             ending.callback(channel.close)
             ending.callback(run.on_stop(channel.close))
             run.spawn("file", partial(channel.feed, parts))

@@ -4,36 +4,31 @@ from __future__ import annotations
 
 import logging
 import os
-import queue
 import secrets
-import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from typing import Any, Self, TypeVar
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, TypeVar
 
 from feedline import config
 from feedline.blocks import pool
 from feedline.draws import current
-from feedline.errors import StoppedError
 from feedline.runtime import numa
+from feedline.runtime.threads import Threads
 
 T = TypeVar("T")
-Task = tuple[Future[Any], Callable[[], Any]]
 
-JOIN_SECONDS = 5.0
-_READER_SECONDS = 1.0
 MOST_REPORTED_SKIPS = 100
 logger = logging.getLogger("feedline")
 
 
-class Run:
+class Run(Threads):
     # True for what stands in for a run on a cluster's worker, which is a process to itself.
     on_cluster = False
 
     def __init__(self, workers: int, probing: bool = False) -> None:
-        self.workers = workers
+        super().__init__(workers)
         # True for a getter, which must leave no trace on later epochs.
         self.probing = probing
         self.executor = config.settings.executor
@@ -58,32 +53,18 @@ class Run:
         self.exact_modules: dict[object, set[str]] = {}
         self.skipped: list[str] = []
         self.skipped_count = 0
-        self.stopped = False
         # True once the last epoch was read to its end, so that the next iterator may follow soon.
         self.finished = False
-        self.pid = os.getpid()
         self.began = time.time_ns()
         self._pool: pool.BufferPool | None = pool.retain()
-        self._lock = threading.RLock()
-        self._tasks: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
-        self._started_workers = 0
-        self._threads: list[threading.Thread] = []
         self._made: dict[Hashable, Future[Any]] = {}
-        self._interrupts: set[Callable[[], object]] = set()
-        self._cleanup = ExitStack()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     @contextmanager
     def nested(self) -> Iterator[Run]:
         """A run for an inner plan, which ends with the block or with this run."""
         with Run(self.workers, self.probing) as inner:
             inner.span, inner.executor = self.span, self.executor
-            withdraw = self.on_stop(inner.close)
+            withdraw = self.on_stop(inner.stop)
             try:
                 yield inner
             finally:
@@ -97,14 +78,10 @@ class Run:
 
         def start() -> Run:
             lane = Run(1, self.probing)
-            self.on_close(lane.close)
+            self.adopt(lane)
             return lane
 
         return self.once((owner, "lane"), start)
-
-    def check_running(self) -> None:
-        if self.stopped:
-            raise StoppedError("the pipeline was stopped")
 
     def record_skip(self, reason: str) -> None:
         """Count a row, or a file's rest, that `on_error="skip"` dropped. Report the first few."""
@@ -130,85 +107,13 @@ class Run:
         result: T = made.result()
         return result
 
-    def on_stop(self, interrupt: Callable[[], object]) -> Callable[[], None]:
-        """Have `interrupt` end a wait when the run stops. Returns a function that withdraws it."""
-        self._interrupts.add(interrupt)
-        if self.stopped:
-            interrupt()
-        return lambda: self._interrupts.discard(interrupt)
+    def _work(self, work: Callable[[], object]) -> None:
+        if self.cpus:
+            os.sched_setaffinity(0, self.cpus)
+        current.run = self
+        work()
 
-    def on_close(self, release: Callable[[], object]) -> None:
-        """Have `release` called once the run's threads have ended."""
-        with self._lock:
-            self._cleanup.callback(release)
-            if self.stopped:
-                self._cleanup.close()
-
-    def spawn(self, name: str, work: Callable[[], object]) -> None:
-        def body() -> None:
-            if self.cpus:
-                os.sched_setaffinity(0, self.cpus)
-            current.run = self
-            work()
-
-        # Daemons, because a user's function that never returns must not keep the process alive.
-        thread = threading.Thread(target=body, name=f"feedline-{name}", daemon=True)
-        with self._lock:
-            self.check_running()
-            thread.start()
-            self._threads = [*(each for each in self._threads if each.is_alive()), thread]
-
-    def submit(self, work: Callable[[], T]) -> Future[T]:
-        """Run `work` on a worker. It must not wait for another task."""
-        future: Future[T] = Future()
-        with self._lock:
-            self.check_running()
-            self._tasks.put((future, work))
-            if self._started_workers < self.workers:
-                self._started_workers += 1
-                self.spawn("worker", self._serve)
-        return future
-
-    def _serve(self) -> None:
-        while task := self._tasks.get():
-            self._perform(*task)
-            del task
-        self._tasks.put(None)
-
-    def _perform(self, future: Future[Any], work: Callable[[], Any]) -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                self.check_running()
-                future.set_result(work())
-            except BaseException as error:
-                if self.stopped:
-                    # Keeping the traceback would tie the task's buffers into a reference cycle.
-                    future.set_result(None)
-                else:
-                    future.set_exception(error)
-
-    def close(self) -> None:
-        """Stop all work and release everything. A forked child leaves its parent's alone."""
-        if self.stopped or os.getpid() != self.pid:
-            return
-        with self._lock:
-            self.stopped = True
-            self._tasks.put(None)
-        for interrupt in self._interrupts.copy():
-            interrupt()
-        # The garbage collector may close a run from one of its own threads, which holds up others.
-        if threading.current_thread() not in self._threads:
-            self._join()
-        self._cleanup.close()
+    def _release(self) -> None:
+        super()._release()
         self._made.clear()
-        self._interrupts.clear()
         self._pool = None
-
-    def _join(self) -> None:
-        began = time.monotonic()
-        for thread in self._threads:
-            # Any other thread may be inside a user's generator, waiting for a row that never comes.
-            deadline = began + (JOIN_SECONDS if thread.name.endswith("worker") else _READER_SECONDS)
-            thread.join(max(0.0, deadline - time.monotonic()))
-        if busy := [thread.name for thread in self._threads if thread.is_alive()]:
-            logger.warning("%s will end only when a running call returns", ", ".join(busy))

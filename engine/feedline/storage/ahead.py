@@ -2,10 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from concurrent.futures import Future
 from typing import TypeVar
 
+from feedline.runtime.threads import on_threads
 from feedline.storage.urls import is_url
 
 T = TypeVar("T")
@@ -19,11 +19,7 @@ def for_each(work: Callable[[str], T], paths: Sequence[str]) -> list[T]:
     """`work` of each path, on threads if it waits for a store. The first failure is raised."""
     if len(paths) < 2 or not any(map(is_url, paths)):
         return list(map(work, paths))
-    with (
-        ThreadPoolExecutor(_MOST_THREADS) as pool,
-        closing(in_order((pool.submit(work, path), 0) for path in paths)) as results,
-    ):
-        return [each.result() for each in results]
+    return on_threads(work, paths, _MOST_THREADS)
 
 
 def in_order(started: Iterable[tuple[Future[T], int]]) -> Generator[Future[T], None, None]:

@@ -14,12 +14,11 @@ from feedline.storage.ahead import AHEAD_BYTES, in_order
 from feedline.storage.looking import stat
 from feedline.storage.stores import store_of
 from feedline.storage.urls import is_url
-from feedline.storage.version import File, local_file, replaced
+from feedline.storage.version import File, Home, local_file, replaced
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-    from feedline.storage.store import Store
 
 _FIRST_PIECE_BYTES, PIECE_BYTES = 256 << 10, 4 << 20
 _HEAD_BYTES = 64 << 10
@@ -154,7 +153,7 @@ class _Object(io.RawIOBase):
 
 
 class _Stream(_Object):
-    def __init__(self, file: File, store: Store) -> None:
+    def __init__(self, file: File, store: Home) -> None:
         super().__init__(file)
         self._store = store
         self._pieces: deque[tuple[int, int, Future[bytes]]] = deque()

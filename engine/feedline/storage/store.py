@@ -6,15 +6,17 @@ import asyncio
 import errno
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import partial
 from typing import Any, TypeVar
 
 from feedline.errors import summary
+from feedline.runtime.threads import SparingThreads
 from feedline.storage.version import File, missing, replaced
 
 T = TypeVar("T")
 Options = dict[str, Any]
+Connect = Callable[[str, Any, Options], "Store"]
 
 MOST_REQUESTS = 64
 # A request, with its retries, may take this long, and longer by its bytes at the slowest rate.
@@ -30,7 +32,9 @@ _SECRET_WORDS = ("key", "secret", "token", "password", "credential", "auth", "co
 class Store:
     """Each public method starts a request and returns at once. Nothing is cached."""
 
-    def __init__(self, origin: str, driver: Any, options: Options) -> None:
+    def __init__(self, origin: str, driver: Any, options: Options, connect: Connect) -> None:
+        """`connect` finds this store's counterpart in the process that unpickles it."""
+        self._connect = connect
         self.origin, self._driver, self._options = origin, driver, options
         self._retired: list[object] = []
         self.reconnect()
@@ -39,13 +43,11 @@ class Store:
         """A forked child's parent still uses the old connections, so they are never closed."""
         self._retired.append(vars(self).get("_own"))
         self._turns = asyncio.Semaphore(MOST_REQUESTS)
-        self._threads = ThreadPoolExecutor(_MOST_THREADS, "fsspec")
+        self._threads = SparingThreads(_MOST_THREADS, "fsspec")
         self._own = threading.local()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from feedline.storage.stores import connect
-
-        return connect, (self.origin, self._driver, self._options)
+        return self._connect, (self.origin, self._driver, self._options)
 
     def stat(self, url: str) -> Future[File | None]:
         """None for a folder."""
@@ -103,20 +105,21 @@ class Store:
             self._own.filesystem = made
         return self._own.filesystem
 
+    def _on_thread(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        return asyncio.wrap_future(self._threads.submit(work))
+
     async def _call(self, method: str, url: str, **keywords: Any) -> Any:
         path = self._driver._strip_protocol(url)
-        loop = asyncio.get_running_loop()
         if not self._driver.async_impl:
-            return await loop.run_in_executor(
-                self._threads, lambda: getattr(self._filesystem(), method)(path, **keywords)
+            return await self._on_thread(
+                lambda: getattr(self._filesystem(), method)(path, **keywords)
             )
         return await getattr(await self._shared(), f"_{method}")(path, **keywords)
 
     async def _shared(self) -> Any:
         """The one instance of an asynchronous driver, whose constructor may wait for the loop."""
         if not hasattr(self._own, "made"):
-            loop = asyncio.get_running_loop()
-            self._own.made = loop.run_in_executor(self._threads, self._filesystem)
+            self._own.made = self._on_thread(self._filesystem)
         try:
             return await asyncio.shield(self._own.made)
         except Exception:

@@ -63,7 +63,7 @@ def connect(origin: str, driver: Any, options: Options) -> Store:
         if settings == (driver, options):
             return store
     options = {name: copy.copy(v) if isinstance(v, dict) else v for name, v in options.items()}
-    store = _kind_of_store(origin, driver)(origin, driver, options)
+    store = _kind_of_store(origin, driver)(origin, driver, options, connect)
     known.append(((driver, options), store))
     return store
 

@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import errno
 import os
+from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from feedline.storage.urls import is_url
 
-if TYPE_CHECKING:
-    from feedline.storage.store import Store
+
+class Home(Protocol):
+    """What a file needs of the store that holds it."""
+
+    def read(self, url: str, size: int = 0) -> Future[bytes]: ...
+
+    def read_range(self, file: File, start: int, stop: int) -> Future[bytes]: ...
 
 
 # Not frozen, which would double the time to make a million of them.
@@ -23,7 +29,7 @@ class File:
     # Changes with the content: an ETag or version, else times.
     version: str
     # None for a local file.
-    store: Store | None = field(default=None, compare=False, repr=False)
+    store: Home | None = field(default=None, compare=False, repr=False)
     # When it last changed, in nanoseconds. For an object: when another version was last seen.
     changed: int = field(default=0, compare=False)
     # Apart from `version`, as hosts that share a file may number it differently.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from time import perf_counter
 
 from feedline.caching.node import Cached
-from feedline.errors import PipelineError
+from feedline.errors import PipelineError, SinglePassError
 from feedline.execution.workers import start_run, worker_count
 from feedline.inspection.tracing.instrument import Instrumented
 from feedline.inspection.tracing.reading import Position, read
@@ -18,7 +18,6 @@ from feedline.inspection.tracing.tracer import Kernel, Span
 from feedline.operators.batch import Batching
 from feedline.operators.source import StreamedSource
 from feedline.plan.node import Node
-from feedline.sources.generator.passes import SinglePassError
 from feedline_cache import CacheError
 
 _WARM_UP_SECONDS = 60.0

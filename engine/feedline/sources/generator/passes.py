@@ -9,7 +9,7 @@ from contextlib import closing, nullcontext
 from typing import Any
 
 from feedline.blocks.convert import capture, is_pil_image
-from feedline.errors import PipelineError
+from feedline.errors import SinglePassError
 from feedline.sources.generator.items import NAME, Columns, Turns
 from feedline.transforms.base import Values
 
@@ -18,10 +18,6 @@ Stream = Generator[Values, None, None]
 
 _END = object()
 _REMEDY = "Pass a function that makes a new iterator each time, such as the generator function"
-
-
-class SinglePassError(PipelineError, TypeError):
-    """A source cannot be read as often as was asked. Being a TypeError, `list()` ignores it."""
 
 
 def _spent() -> SinglePassError:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from feedline.draws import Cursor, Draws, current, derive
-from feedline.errors import StoppedError
+from feedline.errors import SinglePassError, StoppedError
 from feedline.plan.describe import name_of
 from feedline.plan.node import Pass
 from feedline.plan.readers import StreamReader
@@ -17,7 +17,7 @@ from feedline.plan.rows import Held, Rows
 from feedline.runtime.pace import Pace
 from feedline.runtime.run import Run
 from feedline.sources.generator.items import NAME, Columns
-from feedline.sources.generator.passes import SinglePassError, Stream, passes_over
+from feedline.sources.generator.passes import Stream, passes_over
 from feedline.sources.generator.pump import Pump
 from feedline.transforms.base import StepFailure
 

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from feedline import arguments, storage
 from feedline.blocks.column import Array
 from feedline.errors import DataError
+from feedline.runtime.threads import on_threads
 from feedline.sources.base import MappableDataset, SamplerArgument, choose_sampler
 from feedline.sources.files import OBJECTS_AT_ONCE
 from feedline.sources.images.reader import ImageReader
@@ -18,15 +18,16 @@ from feedline.sources.images.reader import ImageReader
 def read_together(paths: Sequence[str], sizes: Sequence[int], header_bytes: int = 0) -> Array:
     """What follows each file's header, end to end."""
     buffer = np.empty(sum(sizes), np.uint8)
+    parts = np.split(buffer, np.cumsum(sizes[:-1], dtype=int))
 
-    def fill(path: str, part: Array) -> None:
+    def fill(file_number: int) -> None:
+        path, part = paths[file_number], parts[file_number]
         with io.BufferedReader(storage.open_stream(path)) as file:
             file.seek(header_bytes)
             if file.readinto(part.data) != len(part):
                 raise DataError(f"{path} changed while it was being read")
 
-    with ThreadPoolExecutor(OBJECTS_AT_ONCE) as pool:
-        list(pool.map(fill, paths, np.split(buffer, np.cumsum(sizes[:-1], dtype=int))))
+    on_threads(fill, range(len(paths)), OBJECTS_AT_ONCE)
     return buffer
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +16,7 @@ from feedline.plan.node import Pass
 from feedline.plan.readers import Span, StreamReader
 from feedline.plan.rows import Rows
 from feedline.runtime.run import Run
+from feedline.runtime.threads import on_threads
 from feedline.sources.base import Shuffle, StreamedDataset
 from feedline.sources.files import Loaded, Patterns
 from feedline.sources.pieces import Piece, decoded_ahead
@@ -111,9 +111,9 @@ class ParquetReader(StreamReader):
             self._require_alike(files[0].path, leaves, file.path, self._selected(file))
             return footer.rows[footer.sections]
 
-        with ThreadPoolExecutor(_FOOTERS_AT_ONCE, "feedline-footer") as threads:
-            each = threads.map if any(file.store for file in files) else map
-            return _Catalogue(leaves, list(each(bounds, files)))
+        if any(file.store for file in files):
+            return _Catalogue(leaves, on_threads(bounds, files, _FOOTERS_AT_ONCE))
+        return _Catalogue(leaves, list(map(bounds, files)))
 
     def _require_alike(self, first: str, ours: list[Leaf], other: str, theirs: list[Leaf]) -> None:
         here, there = ({leaf.name: leaf for leaf in leaves} for leaves in (ours, theirs))
