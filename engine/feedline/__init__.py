@@ -20,8 +20,6 @@ from feedline.samplers.builtin import (
     WeightedRandomSampler,
 )
 from feedline.sources.base import Shuffle
-from feedline.sources.clue import CLUEDataset
-from feedline.sources.csv import CSVDataset
 from feedline.sources.generator import GeneratorDataset
 from feedline.sources.images.celeba import CelebADataset
 from feedline.sources.images.cifar import Cifar10Dataset, Cifar100Dataset
@@ -30,12 +28,14 @@ from feedline.sources.images.folder import ImageFolderDataset
 from feedline.sources.images.manifest import ManifestDataset
 from feedline.sources.images.mnist import MnistDataset
 from feedline.sources.images.voc import VOCDataset
+from feedline.sources.memory.numpy_slices import NumpySlicesDataset
+from feedline.sources.memory.random_rows import RandomDataset
 from feedline.sources.mindrecord.dataset import MindDataset
-from feedline.sources.numpy_slices import NumpySlicesDataset
 from feedline.sources.parquet.dataset import ParquetDataset
-from feedline.sources.random_rows import RandomDataset
 from feedline.sources.schema import Schema
-from feedline.sources.text_file import TextFileDataset
+from feedline.sources.text.clue import CLUEDataset
+from feedline.sources.text.csv import CSVDataset
+from feedline.sources.text.text_file import TextFileDataset
 from feedline.sources.tfrecord.dataset import TFRecordDataset
 from feedline.sources.webdataset.dataset import WebDataset
 

@@ -1,1 +1,4 @@
-"""The datasets that read files and Python objects. One module for each format."""
+"""The datasets that read files and Python objects.
+
+Each sub-package is a format or a family of formats. The modules beside them are what they share.
+"""

@@ -15,7 +15,7 @@ from feedline.blocks.column import Array
 from feedline.errors import DataError
 from feedline.plan.describe import plain
 from feedline.readable import Readable
-from feedline.sources.lines import check_encoding, read_lines
+from feedline.sources.text.lines import check_encoding, read_lines
 from feedline.text.counting import count_tokens
 from feedline.text.table import WordTable
 

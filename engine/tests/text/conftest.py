@@ -1,6 +1,6 @@
 import pytest
 
-from feedline.sources import lines
+from feedline.sources.text import lines
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import feedline as ds
 from feedline.errors import DataError, StateError
-from feedline.sources import csv_rows, lines
+from feedline.sources.text import csv_rows, lines
 
 
 def table(files, *arguments, **options):

@@ -5,7 +5,7 @@ from engine_support import column_of, rows_before_error
 
 import feedline as ds
 from feedline.errors import DataError
-from feedline.sources import lines
+from feedline.sources.text import lines
 
 
 def texts(files, **options):

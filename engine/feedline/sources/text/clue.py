@@ -9,7 +9,7 @@ from feedline.plan.rows import Rows
 from feedline.runtime.run import Run
 from feedline.sources.base import Shuffle, StreamedDataset
 from feedline.sources.files import Patterns
-from feedline.sources.lines import LineReader, Parsed
+from feedline.sources.text.lines import LineReader, Parsed
 
 _SPANS = "target.span1_index target.span1_text target.span2_index target.span2_text"
 # The keys that every usage has, those of train and eval, and those of test.
@@ -40,7 +40,7 @@ class CLUEReader(LineReader):
         return tuple(keys[-1] for keys in self.fields)
 
     def read(self, file: int, run: Run) -> Iterator[Rows]:
-        from feedline.sources.json_lines import parse_objects
+        from feedline.sources.text.json_lines import parse_objects
 
         for lines in self.lines(file):
             filled = lines.without_matches("[ \t]*", lines.data[lines.starts] <= ord(" "))

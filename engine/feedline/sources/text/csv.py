@@ -13,15 +13,15 @@ from feedline.errors import DataError
 from feedline.plan.rows import Rows
 from feedline.runtime.run import Run
 from feedline.sources.base import Shuffle, StreamedDataset
-from feedline.sources.csv_rows import (
+from feedline.sources.files import Patterns
+from feedline.sources.text.csv_rows import (
     count_cells,
     count_filled,
     delimiter_advice,
     rival_delimiter,
     split_rows,
 )
-from feedline.sources.files import Patterns
-from feedline.sources.lines import LineReader, Lines, Parsed, ParsedOnce
+from feedline.sources.text.lines import LineReader, Lines, Parsed, ParsedOnce
 
 _TITLE_ADVICE = "If it is a title above the header, pass skip_lines or remove it"
 # With this many columns a parse is slow even for one row, so tasks would never grow.
@@ -108,7 +108,7 @@ class CSVReader(LineReader):
         raise DataError(f"{self.name} found no valid data in {self.files!s:.300}")
 
     def _header(self, rows: Lines) -> tuple[str, ...]:
-        from feedline.sources.csv_cells import cells_of
+        from feedline.sources.text.csv_cells import cells_of
 
         row, below = rows.take(slice(1)), rows.take(slice(1, 2))
         header = f"{row.describe(0)}: the header {row.row(0)!r:.120}"
@@ -157,7 +157,7 @@ class CSVReader(LineReader):
         return itertools.chain([first.take(slice(1, None))], chunks)
 
     def read(self, file: int, run: Run) -> Iterator[Rows]:
-        from feedline.sources.csv_cells import CellParser
+        from feedline.sources.text.csv_cells import CellParser
 
         names = self.column_names(run)
         if len(self.defaults) > len(names):

@@ -15,7 +15,7 @@ from feedline.blocks.column import Column, Dense
 from feedline.blocks.convert import block_of_rows
 from feedline.blocks.text import Text
 from feedline.errors import DataError
-from feedline.sources.lines import Lines
+from feedline.sources.text.lines import Lines
 
 # The keys that lead from a line's object to a column's value.
 Keys = tuple[str, ...]

@@ -14,8 +14,8 @@ from feedline.blocks.block import Block, longest_prefix
 from feedline.blocks.column import Array, Column, Dense
 from feedline.blocks.text import Text
 from feedline.errors import DataError
-from feedline.sources.csv_rows import count_cells, count_filled, delimiter_advice
-from feedline.sources.lines import Lines
+from feedline.sources.text.csv_rows import count_cells, count_filled, delimiter_advice
+from feedline.sources.text.lines import Lines
 
 Default = int | float | str
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from feedline.blocks.column import Index
 from feedline.errors import DataError
-from feedline.sources.lines import MOST_ROW_CHARACTERS, NEWLINE, Lines
+from feedline.sources.text.lines import MOST_ROW_CHARACTERS, NEWLINE, Lines
 
 _QUOTE = ord('"')
 _QUOTED = re.compile('"[^"]*"')

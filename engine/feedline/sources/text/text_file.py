@@ -8,7 +8,7 @@ from feedline.plan.rows import Rows
 from feedline.runtime.run import Run
 from feedline.sources.base import Shuffle, StreamedDataset
 from feedline.sources.files import Patterns
-from feedline.sources.lines import LineReader, Lines, Parsed
+from feedline.sources.text.lines import LineReader, Lines, Parsed
 
 
 def _as_strings(lines: Lines) -> Block:

@@ -1,0 +1,1 @@
+"""Sources that read no files: arrays in memory, and made-up rows."""

@@ -1,0 +1,1 @@
+"""Sources that read files line by line: plain text, CSV and CLUE."""
