@@ -1,6 +1,5 @@
 """Pipelines through a cache that is reached by TLS."""
 
-
 import pytest
 from cache_support import TOKEN, private_address, running_tls_server, script
 
