@@ -13,6 +13,7 @@ from feedline.arguments import Names
 from feedline.blocks.padding import Padding, check_padding
 from feedline.caching import with_cache
 from feedline.errors import ArgumentConflictError
+from feedline.iteration.size import Size
 from feedline.operators.batch import Batch, BatchInfo
 from feedline.operators.bucket import Bucket
 from feedline.operators.columns import Project, Rename
@@ -270,12 +271,12 @@ class Dataset(Readable):
 
     def add_sampler(self, new_sampler: Sampler | Iterable[int]) -> None:
         """Have a sampler choose among this dataset's rows. This changes the object in place."""
-        self._plan, self._size = Resample(self._plan, as_sampler(new_sampler)), None
+        self._plan, self._size = Resample(self._plan, as_sampler(new_sampler)), Size()
 
     def use_sampler(self, new_sampler: Sampler | Iterable[int]) -> None:
         """As `add_sampler`, in place of the sampler that the last such call gave."""
         below = self._plan.input if isinstance(self._plan, Resample) else self._plan
-        self._plan, self._size = Resample(below, as_sampler(new_sampler)), None
+        self._plan, self._size = Resample(below, as_sampler(new_sampler)), Size()
 
     def apply(self, apply_func: Callable[[Dataset], Dataset]) -> Dataset:
         """`apply_func(self)`."""

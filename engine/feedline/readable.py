@@ -15,11 +15,12 @@ from feedline.frameworks.mindspore import as_mindspore
 from feedline.frameworks.pytorch import TorchLoader
 from feedline.iteration import getters
 from feedline.iteration.iterators import EpochIterator, RowIterator, as_dicts, as_lists
+from feedline.iteration.size import IterCall, Size
 from feedline.operators.batch import Batch, Batching
 from feedline.operators.columns import Project
 from feedline.operators.repeat import Repeat
 from feedline.operators.source import IndexedSource, StreamedSource
-from feedline.plan.node import BY_RANK, Node
+from feedline.plan.node import Node
 
 N = TypeVar("N", bound=Node)
 
@@ -34,16 +35,17 @@ class Readable:
     def __init__(self, plan: Node) -> None:
         self._plan = plan
         self._next_epoch = 0
-        self._size: int | None = None
+        self._size = Size()
+        self._iter_call: IterCall | None = None
         self._pool: pool.BufferPool | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_pool": None}
+        return {**vars(self), "_pool": None, "_iter_call": None}
 
     def _start_reading(self) -> Node:
         # Holding the pool keeps its buffers from one epoch's iterator to the next.
         self._pool = pool.retain()
-        self._size = None
+        self._size.reading_began()
         return self._plan
 
     def _continue_at(self, epoch: int) -> None:
@@ -52,13 +54,18 @@ class Readable:
     def __iter__(self) -> EpochIterator:
         """This object's next epoch, with each row as a list of arrays."""
         self._next_epoch += 1
-        return EpochIterator(self._start_reading(), self._next_epoch - 1, self._continue_at)
+        plan, epoch = self._start_reading(), self._next_epoch - 1
+        iterator = EpochIterator(plan, epoch, self._continue_at, self._size.epoch_ended)
+        self._iter_call = IterCall(iterator)
+        return iterator
 
     def create_dict_iterator(
         self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
     ) -> RowIterator[dict[str, Array]]:
         """Rows as dicts of NumPy arrays that the caller owns, whatever the last two flags say."""
-        return RowIterator(self._start_reading(), as_dicts, _epoch_count(num_epochs))
+        return RowIterator(
+            self._start_reading(), as_dicts, _epoch_count(num_epochs), on_end=self._size.epoch_ended
+        )
 
     def create_tuple_iterator(
         self,
@@ -71,7 +78,7 @@ class Readable:
         plan = self._start_reading()
         if names := arguments.optional_names("columns", columns):
             plan = Project(plan, names)
-        return RowIterator(plan, as_lists, _epoch_count(num_epochs))
+        return RowIterator(plan, as_lists, _epoch_count(num_epochs), on_end=self._size.epoch_ended)
 
     def device_que(
         self,
@@ -104,12 +111,12 @@ class Readable:
 
     def get_dataset_size(self) -> int:
         """The rows in an epoch. Steps whose output depends on data are run to find out."""
-        if self._size is None or self._plan.kinds[BY_RANK]:
-            with getters.probe(self._plan) as at:
-                self._size = getters.count_rows(self._plan, at)
-        return self._size
+        return self._size.of(self._plan)
 
     def __len__(self) -> int:
+        if self._iter_call and self._iter_call.asks_for_hint():
+            # `list` does without a hint on a TypeError.
+            raise TypeError("a dataset gives no length hint; call get_dataset_size()")
         return self.get_dataset_size()
 
     def __bool__(self) -> bool:

@@ -92,8 +92,10 @@ class RowIterator(Generic[Row]):
         num_epochs: int | None,
         epoch: int = 0,
         probing: bool = False,
+        on_end: Callable[[int], None] | None = None,
     ) -> None:
-        self._plan, self._make_rows = plan, make_rows
+        """`on_end` is told the number of rows of each epoch that is read to its end."""
+        self._plan, self._make_rows, self._on_end = plan, make_rows, on_end
         self._epoch = epoch
         self._end_epoch = None if num_epochs is None else epoch + num_epochs
         self._probing = probing
@@ -200,6 +202,8 @@ class RowIterator(Generic[Row]):
     def _end_of_epoch(self) -> None:
         if self._stage:
             self._stage.close()
+        if self._on_end:
+            self._on_end(self._fetched)
         self._stage, self._fetched = None, 0
         self._epoch += 1
         if self._epoch == self._end_epoch:
@@ -271,8 +275,10 @@ class RowIterator(Generic[Row]):
 class EpochIterator(RowIterator[list[Array]]):
     """What `iter(dataset)` returns: one epoch, and then an ordinary exhausted iterator."""
 
-    def __init__(self, plan: Node, epoch: int, on_load: Callable[[int], None]) -> None:
-        super().__init__(plan, as_lists, 1, epoch)
+    def __init__(
+        self, plan: Node, epoch: int, on_load: Callable[[int], None], on_end: Callable[[int], None]
+    ) -> None:
+        super().__init__(plan, as_lists, 1, epoch, on_end=on_end)
         self._on_load = on_load
 
     def _past_last_epoch(self) -> None:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -18,9 +18,17 @@ Operations = Callable[..., Any] | Sequence[Callable[..., Any]]
 
 
 def not_random(func: F) -> F:
-    """Mark a callable as deterministic, so that its results may be cached."""
-    func.random = False  # type: ignore[attr-defined]
-    return func
+    """Mark a callable as deterministic, so that its results may be cached.
+
+    One that takes no attributes, such as a built-in or a bound method, is returned wrapped.
+    """
+    marked: Any = arguments.function("func", func)
+    try:
+        marked.random = False
+    except (AttributeError, TypeError):
+        marked = functools.partial(func)
+        marked.random = False
+    return cast(F, marked)
 
 
 def _is_torchvision(function: Callable[..., Any]) -> bool:
