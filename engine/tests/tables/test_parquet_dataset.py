@@ -60,11 +60,11 @@ def test_types(tmp_path, array, expected):
 def test_structs_and_maps_become_a_column_for_each_member(tmp_path):
     columns = {
         "at": [{"x": 1, "y": {"z": "a"}}],
-        "boxes": [[{"id": 1, "box": [1, 2]}, {"id": 2, "box": [3, 4]}]],
+        "boxes": [[{"box": [1, 2], "id": 1}, {"box": [3, 4], "id": 2}]],
         "map": pa.array([[("k", 7)]], pa.map_(pa.string(), pa.int64())),
     }
     path = write_parquet(tmp_path / "a", columns)
-    row = {"at.x": 1, "at.y.z": "a", "boxes.id": [1, 2], "boxes.box": [[1, 2], [3, 4]]}
+    row = {"at.x": 1, "at.y.z": "a", "boxes.box": [[1, 2], [3, 4]], "boxes.id": [1, 2]}
     assert_same_rows(rows_of(read(path)), [row | {"map.key": ["k"], "map.value": [7]}])
     chosen = read(path, columns_list=["map.value", "at.y", "boxes.id"])
     assert_same_rows(rows_of(chosen), [{"map.value": [7], "at.y.z": "a", "boxes.id": [1, 2]}])
