@@ -45,14 +45,15 @@ def count_filled(row: str, delimiter: str) -> int:
 def split_rows(chunks: Iterable[Lines], delimiter: str) -> Iterator[Lines]:
     """The rows that hold anything. A row runs over several lines where a quoted cell does."""
     unclosed: Lines | None = None
+    pieces: list[bytes] = []
     for lines in chunks:
         if unclosed:
-            if len(unclosed.text) > MOST_ROW_CHARACTERS:
+            if sum(map(len, pieces)) > MOST_ROW_CHARACTERS:
                 raise _unclosed(unclosed, delimiter, f"within {MOST_ROW_CHARACTERS:,} bytes")
-            if b'"' not in lines.text:
-                unclosed = replace(unclosed, text=unclosed.text + lines.text)
+            pieces.append(lines.text)
+            if _stays_quoted(lines, delimiter):
                 continue
-            lines = Lines.split(lines.path, unclosed.first_line, unclosed.text + lines.text)
+            lines = Lines.split(lines.path, unclosed.first_line, b"".join(pieces))
         rows, stray, unclosed = lines, None, None
         if b'"' in lines.text:
             quotes = np.flatnonzero(lines.data == _QUOTE)
@@ -67,8 +68,17 @@ def split_rows(chunks: Iterable[Lines], delimiter: str) -> Iterator[Lines]:
             raise _stray_quote(lines, end, stray, delimiter)
         if end < len(lines.text):
             unclosed = Lines.split(lines.path, lines.line_at(end), lines.text[end:])
+            pieces = [unclosed.text]
     if unclosed:
         raise _unclosed(unclosed, delimiter, "before the end of the file")
+
+
+def _stays_quoted(lines: Lines, delimiter: str) -> bool:
+    """Whether lines that begin inside a quoted cell hold no row's end and no stray quote."""
+    opened = Lines.split(lines.path, lines.first_line, b'"' + lines.text)
+    quotes = np.flatnonzero(opened.data == _QUOTE)
+    inside = quotes.searchsorted(opened.stops) % 2 == 1
+    return bool(inside.all()) and _first_stray(opened, quotes, delimiter) is None
 
 
 def _first_stray(lines: Lines, quotes: Index, delimiter: str) -> int | None:
