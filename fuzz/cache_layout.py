@@ -1,18 +1,14 @@
-"""Fuzzes the cache's segment layout and its protocol's messages. Needs `pip install atheris`.
+"""Fuzzes the cache's segment layout and its protocol's messages.
 
-    NUMBA_BOUNDSCHECK=1 python fuzz/cache_layout.py TARGET -max_total_time=120
+    python fuzz/cache_layout.py TARGET -max_total_time=120
 
 TARGET is segment or message; the rest goes to libFuzzer.
 """
 
 import contextlib
-import sys
-import tempfile
-from pathlib import Path
 
 import atheris
-
-sys.path.append(str(Path(__file__).parents[1] / "cache" / "tests"))
+import libfuzzer
 
 with atheris.instrument_imports(include=["feedline_cache"], enable_loader_override=False):
     import cache_inputs
@@ -38,12 +34,4 @@ TARGETS = {
 }
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or sys.argv[1] not in TARGETS:
-        sys.exit(__doc__)
-    target, examples = TARGETS[sys.argv[1]]
-    target(examples[0])  # compiling a kernel would count as one slow input
-    with tempfile.TemporaryDirectory() as corpus:
-        for number, example in enumerate(examples):
-            Path(corpus, str(number)).write_bytes(example)
-        atheris.Setup([sys.argv[0], "-timeout=20", "-max_len=2048", *sys.argv[2:], corpus], target)
-        atheris.Fuzz()
+    libfuzzer.fuzz(*libfuzzer.chosen(TARGETS, __doc__), 2048)

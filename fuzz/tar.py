@@ -1,4 +1,4 @@
-"""Fuzzes the reader of WebDataset's tar shards. Needs `pip install atheris`.
+"""Fuzzes the reader of WebDataset's tar shards.
 
     python fuzz/tar.py -max_total_time=60
 
@@ -7,17 +7,11 @@ inputs would get past the first header. Anything but rows or a DataError is a fi
 """
 
 import io
-import os
-import sys
 import tarfile
-import tempfile
 
 import atheris
+import libfuzzer
 import numpy as np
-
-# Machine code that was kept on disk would lack the bounds checks.
-compiled = tempfile.TemporaryDirectory()
-os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=compiled.name)
 
 with atheris.instrument_imports(
     include=[f"feedline.sources.webdataset.{each}" for each in ("archive", "samples", "npy")],
@@ -75,6 +69,4 @@ def read(edits: bytes) -> None:
 
 
 if __name__ == "__main__":
-    read(b"")
-    atheris.Setup(sys.argv, read)
-    atheris.Fuzz()
+    libfuzzer.fuzz(read, [b""], 4096)
