@@ -103,7 +103,10 @@ class Shard:
         with io.BufferedReader(storage.open_stream(self.file)) as file:
             (length,) = struct.unpack("<Q", file.read(8))
             if length > MOST_HEADER_BYTES:
-                raise ValueError("it has no header; it is another format, or encrypted")
+                raise ValueError(
+                    f"it has no header within the limit of {MOST_HEADER_BYTES >> 20} MiB; "
+                    "it is another format, or encrypted"
+                )
             header = json.loads(file.read(length))
         version = arguments.choice("its version", header["version"], _VERSIONS)
         entries, blob_names = (header["schema"][0][key] for key in ("schema", "blob_fields"))
