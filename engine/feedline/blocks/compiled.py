@@ -1,11 +1,18 @@
 """How every compiled loop is built. Import kernel modules lazily: Numba loads slowly."""
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock as _compiling
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# A child forked while a worker compiles or loads a kernel would inherit this lock, held for ever.
+os.register_at_fork(
+    before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
+)
 
 
 def _compiled(function: F, **options: bool) -> F:

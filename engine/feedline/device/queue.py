@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -12,7 +13,13 @@ from feedline import arguments, config
 from feedline.device.link import Batch
 from feedline.device.producer import Parcels, Producer
 from feedline.device.stats import Meter, QueueStats
-from feedline.errors import ArgumentConflictError, QueueDrainedError, StoppedError, WaitTimeoutError
+from feedline.errors import (
+    ArgumentConflictError,
+    PipelineError,
+    QueueDrainedError,
+    StoppedError,
+    WaitTimeoutError,
+)
 from feedline.runtime.ending import when_dropped
 
 _by_name: weakref.WeakValueDictionary[str, DeviceQueue] = weakref.WeakValueDictionary()
@@ -38,7 +45,7 @@ class DeviceQueue:
         self.producer: Producer | None = None
         self._disown: Callable[[], object] = lambda: None
         self._changed = threading.Condition()
-        self._released = False
+        self._released = self._inherited = False
 
     @classmethod
     def attach(cls, name: str) -> DeviceQueue:
@@ -63,6 +70,11 @@ class DeviceQueue:
         if not self.producer:
             raise ArgumentConflictError("a device queue has no position before send()")
         return self.producer.state().to_dict()
+
+    def _forked(self) -> None:
+        """The producer's thread does not exist in this process."""
+        self._inherited = self._inherited or self.producer is not None
+        self.producer, self._changed = None, threading.Condition()
 
     def _check_live(self) -> None:
         if self._released:
@@ -90,6 +102,8 @@ class DeviceQueue:
             self.producer.stop()
 
     def _wait_for_send(self, deadline: float | None) -> Producer:
+        if self._inherited:
+            raise PipelineError("a device queue cannot cross a fork; call send() in this process")
         with self._changed:
             self._changed.wait_for(lambda: self.producer or self._released, _time_left(deadline))
             self._check_live()
@@ -171,3 +185,11 @@ class DeviceQueue:
         except QueueDrainedError:
             if not started:
                 raise
+
+
+def _after_fork() -> None:
+    for queue in _by_name.values():
+        queue._forked()
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -38,6 +38,7 @@ class Stage(Generic[T]):
         owner: object = None,
     ) -> None:
         self._run, self._finish, self._pace, self._owner = run, finish, pace, owner
+        self._hints = run.hints
         self._pending: Channel[Future[T]] = Channel(run.workers + 2)
         self._remote: Dispatcher[T] | None = None
         if run.executor == "ray":
@@ -48,16 +49,16 @@ class Stage(Generic[T]):
         run.spawn("stage", partial(self._pending.feed, self._submit(parts)))
 
     def _submit(self, parts: Iterable[Rows]) -> Iterator[Future[T]]:
-        inputs_begun = self._run.inputs_begun
+        inputs_begun = self._hints.inputs_begun
         for number, part in enumerate(parts):
             self._run.check_running()
-            if inputs_begun != self._run.inputs_begun:
-                inputs_begun, self._pace = self._run.inputs_begun, self._pace.restarted()
+            if inputs_begun != self._hints.inputs_begun:
+                inputs_begun, self._pace = self._hints.inputs_begun, self._pace.restarted()
             # The first part may be a whole short epoch. Later ones overlap with their neighbours.
             start, idle = 0, itertools.cycle(range(1 if number else self._run.workers, 0, -1))
             while start < len(part):
                 stop = start + self._pace.share(len(part) - start, next(idle))
-                tasks_ahead = -(-self._run.rows_ahead // self._pace.rows)
+                tasks_ahead = -(-self._hints.rows_ahead // self._pace.rows)
                 yield self._start(part, start, stop, tasks_ahead)
                 start = stop
 
@@ -66,7 +67,7 @@ class Stage(Generic[T]):
             self._pending.capacity = max(self._remote.most_tasks(stop - start), tasks_ahead)
             return task
         self._pending.capacity = max(self._run.workers + 2, tasks_ahead)
-        if self._run.downloads:
+        if self._hints.downloads:
             part.expect(np.arange(start, stop))
         return self._run.submit(partial(self._compute, part, start, stop, self._pace))
 
@@ -75,7 +76,7 @@ class Stage(Generic[T]):
             began = time.perf_counter()
             block = fetch(part, np.arange(start, stop))
             result = self._finish(block)
-        seconds = (time.perf_counter() - began) / self._run.task_stretch
+        seconds = (time.perf_counter() - began) / self._hints.task_stretch
         pace.record(stop - start, seconds, block.nbytes)
         return result
 

@@ -98,7 +98,7 @@ class Concat(_Combining):
     def parts(self, at: Pass) -> Iterator[Rows]:
         kinds = _Kinds(self.column_names(at.run))
         for number, (input, branch) in enumerate(self.branches(at)):
-            at.run.inputs_begun += number > 0
+            at.run.hints.inputs_begun += number > 0
             for place, part in enumerate(filter(len, input.parts(branch))):
                 yield part if place else _Opening(part, kinds, leads=not number)
 

@@ -25,5 +25,5 @@ class Prefetch(Node):
         return self.input.identity(run)
 
     def parts(self, at: Pass) -> Iterator[Rows]:
-        at.run.rows_ahead = max(at.run.rows_ahead, -(-self.count // at.batch_rows))
+        at.run.hints.rows_ahead = max(at.run.hints.rows_ahead, -(-self.count // at.batch_rows))
         return self.input.parts(at)

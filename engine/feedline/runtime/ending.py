@@ -15,6 +15,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from typing import Protocol
 
 MOMENT_SECONDS = 0.1
@@ -32,6 +33,15 @@ class _Owner(Protocol):
 
 at_exit: weakref.WeakSet[_Owner] = weakref.WeakSet()
 _exiting = False
+_dropping = ContextVar("dropping", default=False)
+
+
+def in_a_hurry() -> bool:
+    """Whether this thread is leaving a loop early, or the process is dying of Ctrl-C."""
+    if _dropping.get() or isinstance(sys.exception(), KeyboardInterrupt | GeneratorExit):
+        return True
+    fatal = getattr(sys, "last_value", None)
+    return isinstance(fatal, KeyboardInterrupt) and not threading.main_thread().is_alive()
 
 
 def _busy_after(threads: Iterable[threading.Thread], deadline: float) -> list[threading.Thread]:
@@ -40,8 +50,11 @@ def _busy_after(threads: Iterable[threading.Thread], deadline: float) -> list[th
     return [thread for thread in threads if thread.is_alive()]
 
 
-def finish(threads: Sequence[threading.Thread], release: Callable[[], None], hurry: bool) -> None:
-    """Call `release` once the threads have ended, or have been given up on."""
+def finish(threads: Sequence[threading.Thread], release: Callable[[], None]) -> None:
+    """Call `release` once the threads have ended, or have been given up on.
+
+    In a hurry, a wait of more than a moment is left to the background.
+    """
     began = time.monotonic()
 
     def wait() -> None:
@@ -62,7 +75,7 @@ def finish(threads: Sequence[threading.Thread], release: Callable[[], None], hur
         return release()
     busy = True
     try:
-        if hurry:
+        if in_a_hurry():
             busy = bool(_busy_after(threads, began + MOMENT_SECONDS))
         else:
             wait()
@@ -81,16 +94,19 @@ def wait_for_closers() -> None:
         _busy_after(filter(threading.Thread.is_alive, closers), time.monotonic() + JOIN_SECONDS)
 
 
-def when_dropped(owner: object, close: Callable[[bool], None]) -> Callable[[], object]:
+def when_dropped(owner: object, close: Callable[[], None]) -> Callable[[], object]:
     """Close in a hurry when `owner` is collected. Returns a function that withdraws this."""
 
     def dropped() -> None:
+        before = _dropping.set(True)
         try:
-            close(True)
+            close()
         except KeyboardInterrupt:
             # Python discards what a finalizer raises, so the signal is sent again after it.
             again = threading.get_ident(), signal.SIGINT
             threading.Timer(MOMENT_SECONDS / 10, signal.pthread_kill, again).start()
+        finally:
+            _dropping.reset(before)
 
     finalizer = weakref.finalize(owner, dropped)
     finalizer.atexit = False
@@ -103,8 +119,7 @@ def _end_all() -> None:
     global _exiting
     _exiting, owners = True, list(at_exit)
     stopped = {thread for owner in owners for thread in owner.stop()}
-    interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
-    deadline = time.monotonic() + (MOMENT_SECONDS if interrupted else JOIN_SECONDS)
+    deadline = time.monotonic() + (4 * MOMENT_SECONDS if in_a_hurry() else JOIN_SECONDS)
     busy = _busy_after(stopped, time.monotonic() + MOMENT_SECONDS)
     for thread in busy:
         # Safe only now: no later pipeline can meet an import or a compile that it left half done.

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from feedline import config
@@ -23,6 +24,20 @@ MOST_REPORTED_SKIPS = 100
 logger = logging.getLogger("feedline")
 
 
+@dataclass(slots=True)
+class Hints:
+    """What single steps tell a run's stages. They change its speed, and never a result."""
+
+    # How many rows `prefetch` wants each stage to work ahead.
+    rows_ahead: int = 0
+    # True once a source has rows that gain from `Rows.expect`.
+    downloads: bool = False
+    # How many times the usual time a task should take.
+    task_stretch: int = 1
+    # Rises when a concat turns to another input, whose rows may cost far more.
+    inputs_begun: int = 0
+
+
 class Run(Threads):
     # True for what stands in for a run on a cluster's worker, which is a process to itself.
     on_cluster = False
@@ -32,14 +47,7 @@ class Run(Threads):
         # True for a getter, which must leave no trace on later epochs.
         self.probing = probing
         self.executor = config.settings.executor
-        # How many rows `prefetch` wants each stage to work ahead.
-        self.rows_ahead = 0
-        # True once a source has rows that gain from `Rows.expect`.
-        self.downloads = False
-        # How many times the usual time a task should take.
-        self.task_stretch = 1
-        # Rises when a concat turns to another input, whose rows may cost far more.
-        self.inputs_begun = 0
+        self.hints = Hints()
         self.seeded = config.settings.seed is not None
         self.seed = config.get_seed() if self.seeded else secrets.randbits(53)
         # Set where the ranks of a job must agree on every order, whatever their own seeds.

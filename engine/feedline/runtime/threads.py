@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import queue
-import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -125,16 +124,12 @@ class Threads:
             interrupt()
         return [*self._threads, *(each for others in self._adopted for each in others.stop())]
 
-    def close(self, hurry: bool = False) -> None:
-        """Stop, wait for the calls under way, and release everything.
-
-        In a hurry, as after Ctrl-C, what takes more than a moment is left to the background.
-        """
+    def close(self) -> None:
+        """Stop, wait for the calls under way, and release everything."""
         if self._closing or os.getpid() != self.pid:
             return
         self._closing = True
-        hurry = hurry or isinstance(sys.exception(), KeyboardInterrupt | GeneratorExit)
-        ending.finish(self.stop(), self._release, hurry)
+        ending.finish(self.stop(), self._release)
 
     def _release(self) -> None:
         self._cleanup.close()

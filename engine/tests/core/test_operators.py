@@ -366,7 +366,7 @@ def test_prefetch_below_a_batch_counts_rows():
     rows = iter(data.prefetch(1000).batch(1000))
     next(rows)
     wait_until(lambda: len(made) >= 2000)
-    assert rows._run.rows_ahead == 1
+    assert rows._run.hints.rows_ahead == 1
 
 
 @pytest.mark.parametrize("odd", [0, 1, 40, 41, 700])

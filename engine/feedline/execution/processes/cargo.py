@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import marshal
+import os
 import sys
 import threading
 import traceback
@@ -25,6 +26,9 @@ from feedline.execution.processes.link import Parcel, pack, unpack
 _SMALL_ROW_BYTES = 32 << 10
 # cloudpickle's list of modules to copy is global.
 pickling = threading.RLock()
+os.register_at_fork(
+    before=pickling.acquire, after_in_parent=pickling.release, after_in_child=pickling.release
+)
 
 
 def _gathered(column: Column) -> Column:

@@ -42,7 +42,7 @@ class Crew:
         # Modules that workers cannot import, as when a test runner loaded them by path.
         self._copied_modules: set[str] = set()
         self._token = object()
-        run.task_stretch = _TASK_STRETCH
+        run.hints.task_stretch = _TASK_STRETCH
         run.on_close(self._close)
 
     def run(self, work: Work, block: Block, draws: Draws, epoch: int) -> Block:

@@ -16,6 +16,7 @@ from typing import Any
 
 from feedline import storage
 from feedline.execution.processes.link import Link, Parcel
+from feedline.runtime.ending import MOMENT_SECONDS, in_a_hurry
 from feedline_cache.store.files import memory_file
 
 _PROGRAM = (
@@ -110,7 +111,7 @@ def dismiss(workers: Iterable[Worker]) -> None:
     leaving = list(workers)
     for worker in leaving:
         worker._link.close()
-    deadline = time.monotonic() + _EXIT_SECONDS
+    deadline = time.monotonic() + (MOMENT_SECONDS if in_a_hurry() else _EXIT_SECONDS)
     for worker in leaving:
         with suppress(subprocess.TimeoutExpired):
             worker._process.wait(deadline - time.monotonic())

@@ -69,7 +69,7 @@ class ObjectTable(FileTable):
     def in_order(self, order: Index, at: Pass, draws: Callable[[Index], Draws]) -> Rows:
         if at.run.probing:
             return Picked(self, order)
-        at.run.downloads = True
+        at.run.hints.downloads = True
         return _ReadAhead(self, order, at.run.workers)
 
 
