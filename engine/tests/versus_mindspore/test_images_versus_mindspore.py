@@ -157,7 +157,11 @@ def test_voc_upstream(upstream):
     root = upstream / "testVOC2012"
     agree("VOCDataset", root, extra_metadata=True, classes=False)
     agree("VOCDataset", root, usage="val", decode=True, classes=False)
-    agree("VOCDataset", root, task="Detection", usage="val", extra_metadata=True)
+    # Left to itself, MindSpore numbers this split's two classes unlike those of training.
+    training = ds.VOCDataset(root, "Detection").get_class_indexing()
+    options = {"task": "Detection", "usage": "val", "shuffle": False}
+    theirs = ms.VOCDataset(str(root), class_indexing=training, **options)
+    assert_same_rows(rows_of(ds.VOCDataset(root, **options)), rows_of(theirs))
     agree("VOCDataset", root, task="Detection", usage="val", class_indexing={"car": 4})
     rows = only_ours_reads("VOCDataset", root, task="Detection")
     assert (len(rows), rows[1]["bbox"].tolist()) == (9, [[8, 121, 463, 121], [321, 121, 100, 100]])
