@@ -37,7 +37,7 @@ def samples(uses=USES):
 
 def soak(seconds, share):
     """The samples that follow a warm-up, taken in this time with this share of one core."""
-    logging.getLogger("feedline").addFilter(lambda record: "skipped a row" not in record.msg)
+    logging.getLogger("feedline").addFilter(lambda record: "skipped bad data" not in record.msg)
     began, cpu = time.monotonic(), sum(os.times()[:4])
     for turn, sample in enumerate(samples()):
         # By then every pipeline has met every use, and so has imported and compiled all it needs.
