@@ -1,5 +1,6 @@
 """What a process holds between epochs, and whether that grows."""
 
+import ctypes
 import gc
 import statistics
 import sys
@@ -8,7 +9,21 @@ import threading
 import psutil
 
 # How far each figure may rise from the first third of a soak to the last.
-_ALLOWED = {"MiB": 24, "server MiB": 24, "allocations": 3000}
+# Resident memory is coarse: malloc keeps freed buffers in each thread's arena, up to a plateau.
+_ALLOWED = {"MiB": 128, "heap MiB": 2, "server MiB": 24, "allocations": 3000}
+
+
+class _Mallinfo(ctypes.Structure):
+    _fields_ = (("figures", ctypes.c_size_t * 10),)
+
+
+def _heap_in_use():
+    """The bytes that were allocated and not freed. Only glibc tells."""
+    if not (mallinfo := getattr(ctypes.CDLL(None), "mallinfo2", None)):
+        return {}
+    mallinfo.restype = _Mallinfo
+    _, _, _, _, mapped, _, _, in_arenas, _, _ = mallinfo().figures
+    return {"heap MiB": (mapped + in_arenas) >> 20}
 
 
 def read_gauges(server):
@@ -19,6 +34,7 @@ def read_gauges(server):
         "descriptors": own.num_fds(),
         "children": len(own.children(recursive=True)),
         "MiB": own.memory_info().rss >> 20,
+        **_heap_in_use(),
         "allocations": sys.getallocatedblocks(),
         "server descriptors": server.num_fds(),
         "server MiB": server.memory_info().rss >> 20,
