@@ -10,6 +10,7 @@ from tables_support import write_parquet, write_tar
 
 import feedline as ds
 from feedline.sources.parquet import footer
+from feedline.sources.webdataset import dataset as webdataset
 
 FILES = {"a": range(23), "b": range(23, 23), "c": range(23, 40)}
 
@@ -24,7 +25,7 @@ def source(request, tmp_path, monkeypatch):
         else:
             write_parquet(tmp_path / name, {"id": pa.array(numbers, "int64")}, row_group_size=4)
     if request.param == "tar":
-        return partial(ds.WebDataset, tmp_path / "*", "id", shard_equal_rows=True)
+        return partial(ds.WebDataset, tmp_path / "*", "id")
     return partial(ds.ParquetDataset, tmp_path / "*")
 
 
@@ -66,3 +67,16 @@ def test_row_groups_are_shuffled_too(tmp_path):
     data = ds.ParquetDataset(path, shuffle=ds.Shuffle.FILES).batch(10_000)
     firsts = [batch[0] for batch in column_of(data)]
     assert firsts != sorted(firsts) == list(range(0, 80_000, 10_000))
+
+
+def test_tar_shards_that_are_too_large_to_count_need_a_choice(tmp_path, monkeypatch):
+    for name, numbers in {"a": range(5), "b": [5]}.items():
+        write_tar(tmp_path / name, [(f"{n}.id", b"%d" % n) for n in numbers])
+    monkeypatch.setattr(webdataset, "MOST_BYTES_COUNTED_UNASKED", 1000)
+    whole = partial(ds.WebDataset, tmp_path / "*", "id", shuffle=False)
+    second = partial(whole, num_shards=2, shard_id=1)
+    with pytest.raises(RuntimeError, match="every rank would first read"):
+        column_of(second(), "id")
+    assert column_of(second(shard_equal_rows=True), "id") == [3, 4, 5]
+    assert column_of(second(shard_equal_rows=False).repeat().take(3), "id") == [5, 5, 5]
+    assert whole().get_dataset_size() == 6

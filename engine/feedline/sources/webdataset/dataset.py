@@ -12,7 +12,7 @@ from feedline.errors import ColumnError, DataError
 from feedline.plan.readers import StreamReader
 from feedline.plan.rows import Held, Rows
 from feedline.runtime.run import Run
-from feedline.sources.base import Shuffle, StreamedDataset
+from feedline.sources.base import Shuffle, StreamedDataset, check_shards
 from feedline.sources.files import OBJECTS_AT_ONCE, Loaded, Patterns, unreadable
 from feedline.sources.schema import check_columns_list
 from feedline.sources.webdataset import braces
@@ -21,6 +21,9 @@ from feedline.sources.webdataset.extensions import IMAGES, KEY, check_choices, k
 if TYPE_CHECKING:
     from feedline.sources.webdataset.archive import Chunk
     from feedline.sources.webdataset.samples import Parser
+
+# A tar file has no index, so to shard by row every rank reads all of them. ImageNet is below this.
+MOST_BYTES_COUNTED_UNASKED = 200 * 10**9
 
 
 class _Outline:
@@ -35,8 +38,14 @@ class _Outline:
 class WebDatasetReader(StreamReader):
     name = "WebDataset"
 
-    def __init__(self, files: Sequence[str], columns_list: tuple[str, ...] | None) -> None:
+    def __init__(
+        self,
+        files: Sequence[str],
+        columns_list: tuple[str, ...] | None,
+        counts_unasked: bool = False,
+    ) -> None:
         self.files, self.columns_list = files, columns_list
+        self._counts_unasked = counts_unasked
         self._outlines: list[Loaded[_Outline]] = [Loaded() for _ in files]
 
     def arguments(self) -> Any:
@@ -114,7 +123,18 @@ class WebDatasetReader(StreamReader):
             else:
                 yield from _parsed(chunk, parser)
 
+    def _require_countable(self) -> None:
+        total = sum(file.size for file in storage.stats(self.files) if file)
+        if total > MOST_BYTES_COUNTED_UNASKED:
+            raise DataError(
+                f"{self.name}: to make its shards equally long, every rank would first read all "
+                f"{total / 1e9:,.0f} GB. Pass shard_equal_rows=True to allow that. Or pass False "
+                "to deal whole files, and keep the ranks in step with .repeat().take(rows)"
+            )
+
     def count(self, file: int, run: Run) -> int:
+        if self._counts_unasked:
+            run.once((self, "countable"), self._require_countable)
         found, outline = self._open(file)
         if outline.complete:
             return sum(count for _, _, count in outline.ranges)
@@ -157,13 +177,17 @@ class WebDataset(StreamedDataset):
         cache: object = None,
         *,
         decode: bool = False,
-        shard_equal_rows: bool = False,
+        shard_equal_rows: bool | None = None,
         pad_shards: bool = True,
     ) -> None:
         columns = check_columns_list(columns_list)
         for column in columns or ():
             check_choices(column)
-        reader = WebDatasetReader(_match(dataset_files), columns)
+        if shard_equal_rows is None:
+            by_row = counts_unasked = check_shards(num_shards, shard_id)[1] > 1
+        else:
+            by_row, counts_unasked = arguments.flag("shard_equal_rows", shard_equal_rows), False
+        reader = WebDatasetReader(_match(dataset_files), columns, counts_unasked)
         super().__init__(
             reader,
             num_samples,
@@ -173,6 +197,6 @@ class WebDataset(StreamedDataset):
             shard_id,
             cache,
             pad_shards,
-            shard_by_file=not arguments.flag("shard_equal_rows", shard_equal_rows),
+            shard_by_file=not by_row,
             decode=reader.image_columns() if arguments.flag("decode", decode) else (),
         )
