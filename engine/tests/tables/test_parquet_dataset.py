@@ -165,3 +165,15 @@ def test_any_lists_in_any_row_groups(tmp_path_factory, lists, group, skipped):
     array = pa.array(lists, pa.list_(pa.int64()))
     path = write_parquet(tmp_path_factory.mktemp("p") / "a", {"x": array}, row_group_size=group)
     assert column_of(read(path).skip(skipped), "x") == lists[skipped:]
+
+
+def test_slices_of_several_row_groups_end_at_a_damaged_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(sections, "MOST_WHOLE_BYTES", 1000)
+    monkeypatch.setattr(sections, "SLICE_BYTES", 1000)
+    options = {"row_group_size": 500, "write_page_checksum": True, "use_dictionary": False}
+    path = write_parquet(tmp_path / "a", {"value": range(1500)}, compression="none", **options)
+    path.write_bytes(path.read_bytes().replace((1200).to_bytes(8, "little"), bytes(8)))
+    seen = []
+    with pytest.raises(DataError, match="row group 2"):
+        seen.extend(value.item() for (value,) in read(path))
+    assert seen == list(range(1000))

@@ -79,9 +79,9 @@ class Section:
     def _read(self) -> Iterator[Block]:
         """A block for each slice, up to the first that fails."""
         path, taken = self.file.path, 0
+        pending: list[Block] = []
         try:
             with reading(f"row group {self._groups.start} of {path}"):
-                pending: list[Block] = []
                 for batch in self._batches():
                     pending.append(self._converted(batch, taken))
                     if pending[-1].failure:
@@ -101,7 +101,11 @@ class Section:
             # Only a failure to reach the file names it, and that one may pass.
             if getattr(error.__cause__, "filename", None):
                 raise
-            yield self._group_by_group() if len(self._groups) > 1 else Block(failure=error)
+            if len(self._groups) == 1:
+                yield Block(failure=error)
+                return
+            rows, given = self._group_by_group(), taken - sum(map(len, pending))
+            yield from _cut(rows.take(slice(given, None)).or_failure(rows.failure), self.step)
 
     def _group_by_group(self) -> Block:
         """Saves the rows before a damaged group, and reads dictionaries that lie within lists."""
