@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
@@ -17,6 +18,13 @@ def run(*command: object, cwd: Path) -> None:
     print("$", *words, flush=True)
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     subprocess.run(words, cwd=cwd, env=environment, check=True)
+
+
+def check_typed(wheel: Path) -> None:
+    packages = [each for each in zipfile.Path(wheel).iterdir() if (each / "__init__.py").exists()]
+    untyped = [each.name for each in packages if not (each / "py.typed").exists()]
+    if untyped or not packages:
+        sys.exit(f"the wheel has {len(packages)} packages, and no py.typed in {untyped}")
 
 
 def main() -> None:
@@ -33,6 +41,7 @@ def main() -> None:
 
         run(sys.executable, "-m", "build", "--wheel", "--outdir", root, CHECKOUT, cwd=work)
         (wheel,) = root.glob("*.whl")
+        check_typed(wheel)
         # Compiling every file of the dependencies would take longer than the checks.
         os.environ.update(FEEDLINE=str(wheel), PIP_COMPILE="false")
         run(sys.executable, "-m", "tox", cwd=downstream)

@@ -11,6 +11,8 @@ import feedline as ds
         ("torch", lambda data: data.to_torch()),
         ("torch", lambda data: data.device_que(device="cuda")),
         ("mindspore", lambda data: data.to_mindspore()),
+        ("ray", lambda data: ds.config.set_executor("ray")),
+        ("torchvision", lambda data: ds.vision.from_torchvision(abs)),
     ],
 )
 def test_a_missing_extra_is_named(extra, use, monkeypatch):

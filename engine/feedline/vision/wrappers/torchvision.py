@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline import arguments
+from feedline import arguments, extras
 from feedline.blocks.column import Array
 from feedline.blocks.convert import is_pil_image
 from feedline.draws import rng
@@ -116,4 +116,5 @@ def from_torchvision(transform: Callable[..., Any]) -> Callable[..., Any]:
                 f"{kind.__name__} draws from Python's global generator, which threads share; "
                 f"use torchvision.transforms.v2.{kind.__name__}"
             )
+    extras.require("torchvision", "from_torchvision()")
     return _Torchvision(transform)
