@@ -12,7 +12,7 @@ from feedline.device.link import Link
 from feedline.device.producer import Parcels
 from feedline.device.queue import DeviceQueue, queue_depth
 from feedline.errors import ArgumentConflictError
-from feedline.iteration import getters
+from feedline.iteration.size import Size
 from feedline.plan.node import Node
 
 
@@ -75,8 +75,7 @@ class Transfer:
         return [column.dtype for column in typed], [list(column.shape) for column in typed]
 
     def get_dataset_size(self) -> int:
-        with getters.probe(self._plan) as at:
-            return getters.count_rows(self._plan, at)
+        return Size().of(self._plan)
 
     def _refuse(self, *args: object, **options: object) -> NoReturn:
         raise ArgumentConflictError(

@@ -14,7 +14,7 @@ from feedline.device.link import Batch, Link
 from feedline.device.producer import Parcels
 from feedline.device.queue import DeviceQueue, queue_depth
 from feedline.device.stats import Meter, QueueStats
-from feedline.iteration import getters
+from feedline.iteration.size import Size
 from feedline.iteration.state import State
 from feedline.operators.rank_shard import check_equal_steps
 from feedline.plan.node import Node
@@ -31,7 +31,7 @@ class TorchLoader:
         # One seed serves all epochs, so that a saved state also decides those that follow it.
         self._entropy = secrets.randbits(53)
         self._loaded_seed: tuple[int, bool] | None = None
-        self._sizes: dict[tuple[int, int], int] = {}
+        self._size = Size()
         self._queue: DeviceQueue | None = None
         # Whether the position to save is the queue's, and not where the next loop starts.
         self._in_epoch = False
@@ -44,10 +44,7 @@ class TorchLoader:
         """The batches in a whole epoch, on this rank."""
         if self._plan.endless:
             raise TypeError("an endless dataset has no length; end it with take()")
-        if (shard := self._plan.shard) not in self._sizes:
-            with getters.probe(self._plan) as at:
-                self._sizes[shard] = getters.count_rows(self._plan, at)
-        return self._sizes[shard]
+        return self._size.of(self._plan)
 
     def __bool__(self) -> bool:
         return True

@@ -7,19 +7,20 @@ from types import CodeType
 from feedline import config
 from feedline.iteration import getters
 from feedline.iteration.state import digest
-from feedline.plan.node import BY_RANK, Node
+from feedline.plan.node import Node
 
 
 class Size:
     def __init__(self) -> None:
-        self._answer: int | None = None
+        # With the shard that it is for, since a rank may change until its job has started.
+        self._answer: tuple[tuple[int, int], int] | None = None
         # What only a run could tell, and what it depended on.
         self._counted: tuple[object, int] | None = None
 
     def of(self, plan: Node) -> int:
-        if self._answer is None or plan.kinds[BY_RANK]:
-            self._answer = self._find(plan)
-        return self._answer
+        if not (answer := self._answer) or answer[0] != plan.shard:
+            self._answer = answer = plan.shard, self._find(plan)
+        return answer[1]
 
     def _find(self, plan: Node) -> int:
         with getters.probe(plan) as at:

@@ -124,3 +124,11 @@ def test_what_cannot_be_fingerprinted_needs_a_cache_key(cache):
         rows_of(ds.range(3).map(locked, cache=cache))
     keyed_below = ds.range(3).map(locked, cache_key=1).map(same, cache=cache)
     assert column_of(keyed_below) == [0, 2, 4]
+
+
+@pytest.mark.parametrize("function", [abs, np.arange(9).take])
+def test_a_callable_that_takes_no_attributes_can_be_marked(function):
+    cache = ds.DatasetCache.local()
+    data = ds.range(3).map(not_random(function), cache=cache)
+    assert list(data) == list(data) == [[function(value)] for value in range(3)]
+    assert cache.get_stat().hits == 3
