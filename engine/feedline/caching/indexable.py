@@ -6,6 +6,7 @@ import operator
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from feedline.caching.items import decode_item, encode_items, item_bytes
 from feedline.caching.passes import Passes
 from feedline.caching.repeatable import SAMPLE_ROWS, require_repeatable
 from feedline.caching.stamps import input_paths
+from feedline.caching.unchecked import Unchecked
 from feedline.iteration.state import digest
 from feedline_cache.client import CacheStat, Table
 
@@ -69,7 +71,7 @@ class CachedDataset:
         self._identity = digest([type(dataset).__qualname__, self._count, version.paths(dataset)])
         self._passes = Passes()
         self._table: Table | None = None
-        self._has_written = False
+        self._unchecked: Unchecked | None = None
         self._write_checks = Allowance(time.perf_counter)
         self._uncached_until = 0.0
         with cache.unless_lost():
@@ -79,11 +81,8 @@ class CachedDataset:
         """Take the version afresh, and turn to its table."""
         old, self._table = self._table, None
         with self._passes.checking():
-            version = self._version.take(self.dataset)
+            version = self._take_version()
         self._count = len(self.dataset)
-        if old and self._has_written and old.spec.version != version:
-            old.spoil()  # the change may have come before the last items that were stored
-        self._has_written = False
         table = self.cache.open(self._identity, version, self._count)
         if table is not old and not table.stored_rows and self._count:
             try:
@@ -96,6 +95,13 @@ class CachedDataset:
         self._passes.restart(self._count, table.passes)
         self._table = table
         return table
+
+    def _take_version(self) -> dict[str, str]:
+        version = self._version.take(self.dataset)
+        if unchecked := self._unchecked:
+            self._unchecked = None
+            unchecked.settle(version)
+        return version
 
     def _require_repeatable(self) -> None:
         sample = np.arange(min(SAMPLE_ROWS, self._count))
@@ -122,7 +128,7 @@ class CachedDataset:
 
     def __getstate__(self) -> dict[str, Any]:
         self._version.swapped(self.dataset)
-        return {**vars(self), "_table": None}
+        return {**vars(self), "_table": None, "_unchecked": None}
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "dataset":
@@ -185,8 +191,8 @@ class CachedDataset:
         with closing(table.missing(rows)) as missing:
             for todo in missing:
                 encoded = encode_items(self._compute(todo))
-                self._check_before_writing(table)
-                table.write(todo, {"item": encoded})
+                if not table.full:
+                    table.write(todo, {"item": encoded}, self._check_if_cheap(table))
                 self.cache.warn_if_full(table)
                 found.update(zip(todo.tolist(), item_bytes(encoded), strict=True))
                 rest = rest[~np.isin(rest, todo)]
@@ -194,15 +200,16 @@ class CachedDataset:
             found.update(zip(rest[positions].tolist(), item_bytes(arrays["item"]), strict=True))
         return [found[row] for row in rows.tolist()]
 
-    def _check_before_writing(self, table: Table) -> None:
-        """This process may end before its next pass, and the change may be undone by then."""
-        if table.full:
-            return
-        self._has_written = True
+    def _check_if_cheap(self, table: Table) -> bool:
+        """Called between computing items and writing them. Returns whether they were checked."""
         if self._write_checks.left:
             with self._write_checks.spending():
-                if self._version.take(self.dataset) != table.spec.version:
+                if self._take_version() != table.spec.version:
                     table.spoil()
+            return True
+        take = partial(self._version.take, self.dataset)
+        self._unchecked = self._unchecked or Unchecked(self, table, take)
+        return False
 
     def _transformed(self, item: Any) -> Any:
         assert self.transform is not None
