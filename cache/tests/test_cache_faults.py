@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pickle
 
 import numpy as np
 import psutil
@@ -152,3 +153,26 @@ def test_a_started_server_exits_when_idle_unless_something_is_kept(address):
     wait_until(lambda: names() == ["kept"])
     admin.call(address, "destroy_session", session="kept")
     wait_until(lambda: not address.grpc_socket.exists())
+
+
+def test_a_request_from_a_finalizer_in_the_middle_of_another_does_not_hang(server):
+    code = """
+        import pickle
+        from feedline_cache import ServerUnreachableError, protocol
+        from feedline_cache.client import Table, TableSpec
+
+        table = Table(pickle.loads(bytes.fromhex(input())), TableSpec("table", {}, rows=1))
+
+        def interrupted(link, receive=protocol.receive):
+            try:
+                table.retry()
+            except ServerUnreachableError:
+                print("refused")
+            return receive(link)
+
+        protocol.receive = interrupted
+        print(table.stat().hits)
+    """
+    with script(code) as process:
+        printed, _ = process.communicate(pickle.dumps(server.session()).hex(), timeout=60)
+    assert printed.split() == ["refused", "0"]

@@ -162,3 +162,30 @@ def test_a_child_forked_in_the_middle_of_reads_connects_for_itself(filled):
     with script(code, stderr=-2) as process:
         printed, _ = process.communicate(pickle.dumps((filled, SPEC)).hex(), timeout=60)
     assert printed.split() == ["7", "7", "7", "7", "parent"]
+
+
+@pytest.mark.parametrize(
+    "unsafe", ["grpc.__version__ = '1.76.0'", "os.environ['GRPC_ENABLE_FORK_SUPPORT'] = '0'"]
+)
+def test_a_fork_that_grpc_would_not_survive_is_refused_and_spares_the_parent(filled, unsafe):
+    code = f"""
+        import os, pickle, grpc
+        from cache_support import assert_numbered
+        from feedline_cache import CacheError
+        from feedline_cache.client import Table
+
+        table = Table(*pickle.loads(bytes.fromhex(input())))
+        {unsafe}
+        if not (pid := os.fork()):
+            try:
+                table.stat()
+            except CacheError as error:
+                print(error, flush=True)
+            os._exit(0)
+        os.waitpid(pid, 0)
+        assert_numbered(table, [5], {WIDE})
+    """
+    with script(code) as process:
+        printed, _ = process.communicate(pickle.dumps((filled, SPEC)).hex(), timeout=60)
+    assert process.returncode == 0
+    assert "needs grpcio 1.86" in printed

@@ -30,7 +30,8 @@ class Link(Protocol):
 class SocketLink:
     def __init__(self, address: Address, request: dict[str, Any]) -> None:
         self._port = address.port
-        self._lock = threading.Lock()
+        # The garbage collector may end an iterator, and so call, in the middle of a call.
+        self._lock, self._calling = threading.RLock(), False
         self._socket = socket.socket(socket.AF_UNIX)
         try:
             address.check_directory()
@@ -53,11 +54,16 @@ class SocketLink:
 
     def call(self, name: str, /, **arguments: object) -> Any:
         with self._lock:
+            if self._calling:
+                raise ServerUnreachableError("The link is in the middle of another request.")
             try:
+                self._calling = True
                 protocol.send(self._socket, [name, arguments])
                 reply, _ = protocol.receive(self._socket)
             except BaseException as error:
                 raise self._broken(error)  # noqa: B904
+            finally:
+                self._calling = False
         return protocol.value_of(reply)
 
     def check(self) -> None:

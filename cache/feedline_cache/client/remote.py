@@ -41,7 +41,7 @@ class RemoteAccess:
         )
         self._connections = connections = Connections(endpoint, options.connections)
         self._leave = weakref.finalize(self, connections.close)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # the garbage collector may make a request too
         self._ticket, self._hits, self._serial, self._row_bytes = ticket, 0, 0, 0
         self._file_ends: Integers = np.empty(0, np.int64)
         try:

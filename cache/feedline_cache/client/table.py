@@ -53,12 +53,14 @@ class Table:
     def __getstate__(self) -> tuple[Session, TableSpec, Options]:
         if not isinstance(session := self._session, RemoteSession):
             raise TypeError("only a remote cache can be used from another host")
+        self._may_hold_unchecked = True  # this client answers for what the copy writes
         ticket = session.ticket or self._access.welcome["ticket"]
         return replace(session, ticket=ticket), self.spec, self._options
 
     def __setstate__(self, state: tuple[Session, TableSpec, Options]) -> None:
         self._session, self.spec, self._options = state
         self._opened: Access | None = None
+        self._may_hold_unchecked = False
         self._lock = threading.Lock()
         _tables.add(self)
 
@@ -89,7 +91,13 @@ class Table:
 
     def vouch(self) -> None:
         """Let the rows that were written unchecked stay once this client has left."""
-        self._access.call("vouch")
+        if self._may_hold_unchecked:
+            self._access.call("vouch")
+
+    def _store(self, rows: Integers, arrays: Arrays, checked: bool) -> None:
+        if not checked:
+            self._may_hold_unchecked = True
+        self._access.store(rows, arrays, checked)
 
     def announce_pass(self) -> bool:
         """Raise `passes` for every version of this table. True if a client has left this one."""
@@ -159,7 +167,7 @@ class Table:
         numbers = np.asarray(rows, np.int64)[positions]
         new = ~self.holds(numbers)
         try:
-            self._access.store(numbers[new], select(arrays, positions[new]), checked)
+            self._store(numbers[new], select(arrays, positions[new]), checked)
         except CacheFullError:
             self._access.call("mark_full")
 
@@ -212,7 +220,7 @@ class Table:
     def append(self, count: int, arrays: Arrays, checked: bool = True) -> None:
         """As the filler, add rows. Raises CacheFullError if they do not all fit."""
         start = int(self._access.header[index.STORED_ROWS])
-        self._access.store(np.arange(start, start + count), arrays, checked)
+        self._store(np.arange(start, start + count), arrays, checked)
 
     def end_file(self) -> None:
         self._access.call("end_file")

@@ -19,9 +19,8 @@ class Watch:
         self.table = table
         self._changed, self._allowance = changed, allowance
         self._settled_rows = table.stored_rows
-        self._lock = (
-            threading.RLock()
-        )  # the garbage collector may end a run in the middle of a check
+        # The garbage collector may end a run in the middle of a check.
+        self._lock = threading.RLock()
 
     def check_if_cheap(self) -> bool:
         """Called between computing rows and writing them. Returns whether they were checked."""
