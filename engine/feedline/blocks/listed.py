@@ -55,10 +55,12 @@ class Listed(NumericColumn):
         return [row for row in range(1, len(kinds)) if kinds[row] != kinds[row - 1]]
 
     def take(self, picks: Picks) -> Column:
-        rows = self._rows
-        return Listed(
-            rows[picks] if isinstance(picks, slice) else [rows[i] for i in picks.tolist()]
-        )
+        if isinstance(picks, slice):
+            return Listed(self._rows[picks])
+        numbers = picks.tolist()
+        taken = Listed([self._rows[number] for number in numbers])
+        # A function may edit a row in place, which must not reach a repeat of it.
+        return taken if len(set(numbers)) == len(numbers) else taken.frozen()
 
     def settle(self) -> Column:
         return Listed(

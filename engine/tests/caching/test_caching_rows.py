@@ -228,3 +228,19 @@ def test_a_stream_that_does_not_fit_is_out_of_memory_every_time(session_id, text
     for _ in range(2):
         with pytest.raises(RuntimeError, match=r"Out of memory.*spilling=True"):
             rows_of(wide(ds.DatasetCache(session_id, size=1), texts))
+
+
+@pytest.mark.parametrize("kind", ["image", "array that does not fit"])
+def test_a_row_that_is_sampled_twice_can_be_edited_in_place(kind):
+    def blank(_):
+        return Image.new("L", (4, 4)) if kind == "image" else np.zeros((2, 1 << 20), np.uint8)
+
+    def raised(row):
+        pixels = row.load() if kind == "image" else row
+        pixels[0, 0] += 1
+        return pixels[0, 0]
+
+    order = [row for row in range(20) for _ in range(3)]
+    source = ds.NumpySlicesDataset({"value": range(20)}, sampler=order)
+    data = source.map(not_random(blank), cache=ds.DatasetCache.local(size=1)).map(raised)
+    assert column_of(data) == [1] * 60
