@@ -33,7 +33,8 @@ class Token:
         if not plain or len(token.secret) not in TOKEN_LENGTHS:
             raise CacheError(
                 f"A token is one line of {TOKEN_LENGTHS[0]} to {TOKEN_LENGTHS[-1]} ASCII "
-                "characters. Make one with `openssl rand -hex 32`."
+                "characters. Make one with `openssl rand -hex 32`. In Python, give a file as a "
+                "pathlib.Path: a string is the token itself."
             )
         return token
 
