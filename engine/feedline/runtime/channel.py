@@ -43,7 +43,8 @@ class Channel(Generic[T]):
                     self._items.append(item)
                     self._changed.notify_all()
                 del item
-                self._wait_for_room()
+                if len(self._items) >= self.capacity or self._closed:
+                    self._wait_for_room()
         except BaseException as error:
             self._failure = None if self._closed else error
         with self._changed:
