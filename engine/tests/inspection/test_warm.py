@@ -45,7 +45,7 @@ if __name__ == "__main__":
     print(len(list(iter(build()))))
 """)
     done = feedline("warm", "pipe.py:make")
-    assert (done.code, done.err.strip(), calls()) == (0, "", 40)
+    assert (done.code, done.err, calls()) == (0, "", 40)
     assert "holds all 40 rows" in done.text
     assert [s["keep"] for s in server.call("list_sessions") if s["name"] == tmp_path.name] == [True]
     later = subprocess.run([sys.executable, "pipe.py"], capture_output=True, text=True, timeout=60)
