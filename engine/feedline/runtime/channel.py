@@ -11,6 +11,9 @@ from feedline.errors import StoppedError, WaitTimeoutError
 
 T = TypeVar("T")
 
+# A Ctrl-C that comes just as the main thread blocks is raised only when that thread next wakes.
+_WAKE_SECONDS = 0.5
+
 
 class Channel(Generic[T]):
     def __init__(self, capacity: int, refill: int = 0) -> None:
@@ -54,10 +57,12 @@ class Channel(Generic[T]):
     def peek(self, timeout: float | None = None) -> T | None:
         """Wait for the next item, and leave it there. None means that there are no more."""
         with self._changed:
-            if not self._changed.wait_for(
-                lambda: self._items or self._finished or self._closed, timeout
+            while not self._changed.wait_for(
+                lambda: self._items or self._finished or self._closed,
+                _WAKE_SECONDS if timeout is None else timeout,
             ):
-                raise WaitTimeoutError
+                if timeout is not None:
+                    raise WaitTimeoutError
             self._check_open()
             if self._items:
                 return self._items[0]

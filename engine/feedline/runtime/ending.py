@@ -121,6 +121,9 @@ def _end_all() -> None:
     stopped = {thread for owner in owners for thread in owner.stop()}
     deadline = time.monotonic() + (4 * MOMENT_SECONDS if in_a_hurry() else JOIN_SECONDS)
     busy = _busy_after(stopped, time.monotonic() + MOMENT_SECONDS)
+    report = sys.unraisablehook
+    # The exception may land in a finalizer or a callback, where Python would print it.
+    sys.unraisablehook = lambda lost: None if lost.exc_type is SystemExit else report(lost)
     for thread in busy:
         # Safe only now: no later pipeline can meet an import or a compile that it left half done.
         thread_id = ctypes.c_ulong(thread.ident or 0)

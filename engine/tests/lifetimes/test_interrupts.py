@@ -1,9 +1,9 @@
 """Ctrl-C and `break`, while a pipeline's calls do not return."""
 
 import os
+import select
 import signal
 import subprocess
-import sys
 import threading
 from contextlib import ExitStack
 from pathlib import Path
@@ -53,11 +53,12 @@ def test_ctrl_c_ends_the_program_and_leaves_no_process(place, send):
             stack.enter_context(running_server(stack.enter_context(private_address())))
         job = stack.enter_context(child(JOB, place, stderr=subprocess.PIPE, start_new_session=True))
         assert job.stdout.readline() == "blocked\n"
-        process = psutil.Process(job.pid)
-        children = process.children(recursive=True)
-        # Python misses a signal that comes just as its main thread is about to block.
-        wait_until(lambda: sys.platform != "linux" or process.status() == psutil.STATUS_SLEEPING)
+        children = psutil.Process(job.pid).children(recursive=True)
         send(job.pid, signal.SIGINT)
+        # Python misses a signal that comes just as its main thread blocks. Had it not, a second
+        # one would give a second traceback.
+        if not select.select([job.stderr], [], [], 5)[0]:
+            send(job.pid, signal.SIGINT)
         errors = job.communicate(timeout=25)[1]
     assert (errors.count("Traceback"), errors.split()[-1]) == (1, "KeyboardInterrupt"), errors
     assert not [each for each in children if each.is_running()]
