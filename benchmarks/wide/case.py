@@ -43,6 +43,8 @@ class Feature:
     images: bool = False
     # The engines draw different numbers, so only their statistics can agree.
     random: bool = False
+    # Where draws change the pixels greatly, one epoch has too few rows for those to settle.
+    checked_epochs: int = 1
     # Rows differ in shape, so batches are padded.
     ragged: bool = False
     # `build` returns batches, so there is no row-by-row case.

@@ -23,6 +23,7 @@ class Contestant:
     def open(self, name: str, least_seconds: float) -> None:
         """Builds a case and warms it up for a turn."""
         self._reader = self._stack.enter_context(self._contender(CASES[name]))
+        self._checked_epochs = CASES[name].feature.checked_epochs
         self.turn(least_seconds, cpu=False)
 
     def turn(self, least_seconds: float, cpu: bool) -> float:
@@ -37,7 +38,8 @@ class Contestant:
     def close(self) -> list[Any]:
         """Summarises an epoch. Done earlier, this would give a prefetching peer a head start."""
         with self._stack:
-            items = list(map(self._reader.for_checking, self._reader.epoch()))
+            epochs = (self._reader.epoch() for _ in range(self._checked_epochs))
+            items = [self._reader.for_checking(item) for epoch in epochs for item in epoch]
             del self._reader
         return summarise(items)
 

@@ -4,6 +4,7 @@ Both are functions of the module that holds the transforms and of the image's si
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -217,7 +218,7 @@ COLOUR = [
     transform("Posterize", lambda v, n: v.Posterize(3), _functional("posterize", 3)),
     transform("AutoContrast", lambda v, n: v.AutoContrast(), _functional("autocontrast")),
     transform("Equalize", lambda v, n: v.Equalize(), _functional("equalize")),
-    transform("RandAugment", *[lambda v, n: v.RandAugment()] * 2),
+    replace(transform("RandAugment", *[lambda v, n: v.RandAugment()] * 2), checked_epochs=12),
 ]
 
 ERASING = [
