@@ -293,3 +293,21 @@ def test_a_kept_worker_is_replaced_if_it_died_or_the_surroundings_changed(monkey
 def test_a_dataset_that_holds_workers_can_be_pickled():
     dataset = in_processes(ds.range(-1, 1), abs)
     assert column_of(dataset) == column_of(pickle.loads(pickle.dumps(dataset))) == [1, 0]
+
+
+def test_generators_that_a_function_holds_are_not_replayed():
+    held = [np.random.default_rng(0), np.random.RandomState(0), random.Random(0)]
+    twin, other = np.random.default_rng(0), np.random.default_rng(1)
+
+    def draw(_):
+        return np.array([each.random() for each in (*held, other, twin)])
+
+    def two_epochs(workers):
+        data = ds.range(40).map(draw, num_parallel_workers=workers, python_multiprocessing=True)
+        return np.array([row for _ in range(2) for (row,) in data])
+
+    ds.config.set_seed(1)
+    drawn = two_epochs(2)
+    assert len(np.unique(drawn[:, :4])) == 2 * 40 * 4
+    assert np.array_equal(drawn[:, 0], drawn[:, 4])
+    assert np.array_equal(drawn, two_epochs(1))

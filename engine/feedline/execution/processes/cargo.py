@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import marshal
 import os
+import pickle
 import sys
 import threading
 import traceback
@@ -21,6 +22,7 @@ from feedline.blocks.column import Column, Dense
 from feedline.blocks.listed import Listed
 from feedline.blocks.strided import Strided
 from feedline.execution.processes.link import Parcel, pack, unpack
+from feedline.runtime import seeding
 
 # Rows below this size are quicker to copy together than to pickle one by one.
 _SMALL_ROW_BYTES = 32 << 10
@@ -53,6 +55,8 @@ class FunctionPickler(cloudpickle.Pickler):  # type: ignore[misc]
         # cloudpickle would drop the code's file name, which a traceback needs.
         if isinstance(value, CodeType):
             return marshal.loads, (marshal.dumps(value),)
+        if type(value) in seeding.HELD_GENERATORS:
+            return seeding.adopt, (pickle.dumps(value),)
         return super().reducer_override(value)
 
 
