@@ -1,6 +1,5 @@
 """Seeds users' generators for each row, where a process has one row under way at a time."""
 
-import pickle
 import random
 import sys
 import weakref
@@ -9,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
-import xxhash
 
 from feedline.draws import Draws
 
@@ -20,31 +18,7 @@ in_worker = False
 rows_done = memoryview(bytearray(8)).cast("q")
 
 # The generators that came with users' code. Left alone, every worker would replay them each epoch.
-_copied: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
-HELD_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
-
-
-class _Generator(np.random.Generator):
-    """Unlike NumPy's own two classes, subclasses can be referred to weakly."""
-
-    def seed(self, seed: int) -> None:
-        self.bit_generator.state = type(self.bit_generator)(seed).state
-
-
-class _RandomState(np.random.RandomState):
-    pass
-
-
-def adopt(pickled: bytes) -> object:
-    """A copy of one of `HELD_GENERATORS`, which is seeded for each row from now on."""
-    held = pickle.loads(pickled)
-    if isinstance(held, np.random.Generator):
-        held = _Generator(held.bit_generator)
-    elif isinstance(held, np.random.RandomState):
-        held = _RandomState()
-    # Generators that were in step, as for an image and its mask, stay so.
-    _copied[held] = xxhash.xxh32_intdigest(pickled)
-    return held
+copied: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
 
 
 @contextmanager
@@ -71,7 +45,7 @@ def _seeding(rows: Iterable[T], draws: Draws) -> Iterator[T]:
         np.random.seed(seed >> 32)
         if torch := sys.modules.get("torch"):
             torch.default_generator.manual_seed(seed)
-        for held, key in list(_copied.items()) if _copied else ():
+        for held, key in list(copied.items()) if copied else ():
             held.seed(seed >> 32 ^ key)
         yield row
         rows_done[0] = count

@@ -21,8 +21,8 @@ from feedline.blocks.block import Block, longest_prefix
 from feedline.blocks.column import Column, Dense
 from feedline.blocks.listed import Listed
 from feedline.blocks.strided import Strided
+from feedline.execution.processes.held_generators import HELD_GENERATORS, adopt
 from feedline.execution.processes.link import Parcel, pack, unpack
-from feedline.runtime import seeding
 
 # Rows below this size are quicker to copy together than to pickle one by one.
 _SMALL_ROW_BYTES = 32 << 10
@@ -55,8 +55,8 @@ class FunctionPickler(cloudpickle.Pickler):  # type: ignore[misc]
         # cloudpickle would drop the code's file name, which a traceback needs.
         if isinstance(value, CodeType):
             return marshal.loads, (marshal.dumps(value),)
-        if type(value) in seeding.HELD_GENERATORS:
-            return seeding.adopt, (pickle.dumps(value),)
+        if type(value) in HELD_GENERATORS:
+            return adopt, (pickle.dumps(value),)
         return super().reducer_override(value)
 
 
