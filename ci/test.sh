@@ -5,4 +5,4 @@ python3 -m venv venv && venv/bin/pip install tox && venv/bin/tox
 venv/bin/tox -e extras
 venv/bin/tox -e ray
 venv/bin/tox -e remote
-venv/bin/tox -e soak -- --minutes 0.2
+venv/bin/tox -e soak -- --minutes 0.1

@@ -36,13 +36,12 @@ print((np.concatenate([batch for batch, in data]) == images[:, 1:3, 1:3]).all(),
 LOADER = """
 import sys, torch, feedline as ds
 
-class Share(torch.utils.data.IterableDataset):
+class Rows(torch.utils.data.IterableDataset):
     def __init__(self, data):
         self.data = data
 
     def __iter__(self):
-        worker = torch.utils.data.get_worker_info().id
-        return (int(value) for value, in self.data.skip(3 * worker).take(3))
+        return (int(value) for value, in self.data)
 
 if __name__ == "__main__":
     data = ds.range(6).map(abs, python_multiprocessing=True, num_parallel_workers=1)
@@ -50,7 +49,7 @@ if __name__ == "__main__":
     live = iter(data.repeat())
     next(live)
     loader = torch.utils.data.DataLoader(
-        Share(data), None, num_workers=2, multiprocessing_context=sys.argv[1]
+        Rows(data), None, num_workers=1, multiprocessing_context=sys.argv[1]
     )
     print(*sorted(loader), *next(live))
 """

@@ -40,6 +40,9 @@ def soak(seconds, share):
     logging.getLogger("feedline").addFilter(lambda record: "skipped bad data" not in record.msg)
     began, cpu = time.monotonic(), sum(os.times()[:4])
     for turn, sample in enumerate(samples()):
+        if not turn:
+            # Or each round's collections would spend most of its time on imported modules.
+            gc.freeze()
         # By then every pipeline has met every use, and so has imported and compiled all it needs.
         if turn >= len(USES):
             yield sample
