@@ -32,6 +32,8 @@ def samples(uses=USES):
             server.call("destroy_session", session=session_id)
             gc.collect()
             wait_until(lambda: not engine_threads())
+            # gRPC closes the descriptors of that last call a moment later, and announces nothing.
+            time.sleep(0.2)
             yield read_gauges(psutil.Process(server.process.pid))
 
 
