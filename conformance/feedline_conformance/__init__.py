@@ -6,8 +6,9 @@ pytest imports this package at every start, so it imports the standard library o
 from typing import TYPE_CHECKING, Any
 
 from .checking.ids import with_ids
-from .protocol.adapter import PROTOCOL_VERSION, Adapter, Row, Sparse, Unsupported
+from .protocol.adapter import PROTOCOL_VERSION, Adapter, Row, Unsupported
 from .protocol.pipeline import Cache, Function, Pipeline, Sampler, Schema, Step, Transform
+from .protocol.sparse import Sparse
 
 if TYPE_CHECKING:
     from .checking.base_class import PipelineChecks

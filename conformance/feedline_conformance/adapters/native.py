@@ -11,8 +11,9 @@ import feedline.transforms
 import feedline.vision
 
 from ..fixtures.server import FEEDLINE_CACHE
-from ..protocol.adapter import Row, Sparse
+from ..protocol.adapter import Row
 from ..protocol.pipeline import Function
+from ..protocol.sparse import Sparse
 from .mirrored import MirroredAdapter
 
 

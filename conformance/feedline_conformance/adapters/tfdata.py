@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ..protocol.adapter import Adapter, Row, Sparse, Unsupported
+from ..protocol.adapter import Adapter, Row, Unsupported
 from ..protocol.pipeline import Function, Pipeline, Schema, Step
+from ..protocol.sparse import Sparse
 
 Dataset = tf.data.Dataset
 Columns = dict[str, Any]

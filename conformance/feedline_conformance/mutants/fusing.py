@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..protocol.adapter import Row, Sparse
+from ..protocol.adapter import Row
 from ..protocol.pipeline import Step
+from ..protocol.sparse import Sparse
 from .base import WRONG_VALUES, EndsOnError, Mutant, with_options
 
 

@@ -4,21 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from .pipeline import Cache, Pipeline
 
 PROTOCOL_VERSION = 1
 
 Row = Mapping[str, Any]
-
-
-class Sparse(NamedTuple):
-    """A sparse value, as the kit's functions return it and as scenarios expect it in a row."""
-
-    indices: Any
-    values: Any
-    dense_shape: Any
 
 
 class Unsupported(Exception):

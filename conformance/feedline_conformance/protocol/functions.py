@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .adapter import Sparse
+from .sparse import Sparse
 
 Made = Callable[..., Any]
 

@@ -8,8 +8,9 @@ import numpy as np
 from ..catalog import Case, scenario, scenarios
 from ..driver.engine import Engine
 from ..goldens.reference import batches
-from ..protocol.adapter import Row, Sparse
+from ..protocol.adapter import Row
 from ..protocol.pipeline import Function, Pipeline
+from ..protocol.sparse import Sparse
 from .support.checks import assert_rows, raises
 
 COLUMNS = {
