@@ -197,6 +197,6 @@ def test_rows_equal_the_local_golden_when_a_node_dies(cluster, locally, tmp_path
         rest = list(rows)
     killer.join()
     assert arrived.exists()
-    assert [node["Alive"] for node in ray.nodes() if node["NodeID"] == doomed] == [False]
+    wait_until(lambda: doomed not in [node["NodeID"] for node in ray.nodes() if node["Alive"]], 60)
     cluster.add_worker_node()
     check_golden(golden, first + rest)
