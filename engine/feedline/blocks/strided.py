@@ -140,7 +140,7 @@ class Strided(NumericColumn):
     def take(self, picks: Picks) -> Strided:
         strides = None if self.strides is None else _picked(self.strides, picks)
         starts, shapes = self.starts[picks], _picked(self.shapes, picks)
-        return Strided(self.buffer, starts, shapes, strides, self.table, self.channel_axis)
+        return replace(self, starts=starts, shapes=shapes, strides=strides)
 
     def crop(self, axis: int, offsets: Index, lengths: Index | int) -> Strided:
         """Keep `lengths` places along an axis, from `offsets`. The window must fit."""
@@ -163,11 +163,11 @@ class Strided(NumericColumn):
         axes = [*range(-self.rank, -len(order)), *order]
         moved = axes.index(self.channel_axis) - self.rank
         shapes, steps = _reordered(self.shapes, axes), _reordered(self._shared_steps(), axes)
-        return Strided(self.buffer, self.starts, shapes, steps, self.table, moved)
+        return replace(self, shapes=shapes, strides=steps, channel_axis=moved)
 
     def through(self, table: Array, channel_axis: int) -> Strided:
         """The same stored bytes, standing for other values."""
-        return Strided(self.buffer, self.starts, self.shapes, self.strides, table, channel_axis)
+        return replace(self, table=table, channel_axis=channel_axis)
 
     def _free_along(self, axis: int) -> Strided:
         """These rows, with no table that depends on the place along an axis."""
@@ -182,7 +182,7 @@ class Strided(NumericColumn):
         # Contiguous arguments of fixed types keep Numba to one compiled form per item width.
         source, target = read_only(_as_bits(self.buffer)), _as_bits(out.reshape(-1))
         starts = np.array(self.starts, np.int64)
-        if self.strides is None and self.table is None:
+        if self._is_plain():
             itemsize = self.buffer.itemsize
             copy_kernels.copy_runs(
                 source.view(np.uint8),
@@ -199,13 +199,17 @@ class Strided(NumericColumn):
         """Copy what fits of each row to the start of its row in a C-contiguous array."""
         from feedline.blocks import copy_kernels
 
-        plain = self if self.strides is None and self.table is None else self.compact()
+        plain = self if self._is_plain() else self.compact()
         source, target = read_only(plain.buffer.view(np.uint8)), out.reshape(-1).view(np.uint8)
         starts, sizes = plain.starts * out.itemsize, plain.sizes * out.itemsize
         copy_kernels.copy_runs_apart(source, starts, sizes, target)
 
+    def _is_plain(self) -> bool:
+        """Whether each row's values lie in the buffer as they are, in C order."""
+        return self.strides is None and self.table is None
+
     def _is_own_and_plain(self) -> bool:
-        return self.strides is None and self.table is None and self.buffer.flags.writeable
+        return self._is_plain() and self.buffer.flags.writeable
 
     def compact(self) -> Strided:
         """These rows, end to end in a writable buffer that holds nothing else."""
@@ -231,7 +235,7 @@ class Strided(NumericColumn):
         return replace(self, buffer=read_only(self.buffer))
 
     def views(self) -> list[Any]:
-        if self.strides is not None or self.table is not None:
+        if not self._is_plain():
             return self.settle().views()
         buffer, starts = self.buffer, self.starts.tolist()
         stops = (self.starts + self.sizes).tolist()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from typing import TypeGuard
 
 from feedline.blocks.block import Block
-from feedline.blocks.column import Array, Column, Picks
+from feedline.blocks.column import Array, Column
 from feedline.blocks.strided import Strided
 from feedline.inspection.tracing.steps import Line
 from feedline.inspection.tracing.tracer import Kernel, Tracer
@@ -24,16 +24,6 @@ class _Watched(Strided):
     def marking(cls, column: Strided, pending: tuple[Line, ...], tracer: Tracer | None) -> Strided:
         parts = {each.name: getattr(column, each.name) for each in fields(Strided)}
         return cls(**parts, pending=pending, tracer=tracer)
-
-    # For speed, these three make a plain `Strided`.
-    def take(self, picks: Picks) -> Strided:
-        return self.marking(super().take(picks), self.pending, self.tracer)
-
-    def transpose(self, order: Sequence[int]) -> Strided:
-        return self.marking(super().transpose(order), self.pending, self.tracer)
-
-    def through(self, table: Array, channel_axis: int) -> Strided:
-        return self.marking(super().through(table, channel_axis), self.pending, self.tracer)
 
     def write(self, out: Array) -> None:
         if self.tracer is None:
